@@ -1,0 +1,58 @@
+"""Recurrent sequence models on PyTorch Lightning.
+
+Imports are put off until they are needed, so that `--help` loads no torch and `load` no Lightning.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seqkit.errors import UserError
+
+if TYPE_CHECKING:
+    from seqkit.infer.predictor import Predictor
+    from seqkit.loading import Overrides, RecipeLike
+    from seqkit.task import Scores
+    from seqkit.train.fit import Run
+
+__all__ = ["UserError", "check", "fit", "load", "test"]
+__version__ = "0.1.0"
+
+
+def fit(recipe: RecipeLike, overrides: Overrides | None = None) -> Run:
+    """Train and test, or go on with the same run. A recipe is a file, a shipped one's name, or a dictionary."""
+    from seqkit.loading import open_recipe
+
+    task = open_recipe(recipe, overrides)
+
+    from seqkit.train.fit import fit_task
+
+    return fit_task(task, task.recipe.task if isinstance(recipe, Mapping) else Path(recipe).stem)
+
+
+def check(recipe: RecipeLike, overrides: Overrides | None = None) -> str:
+    """Validate a recipe and its data without training, and return a report."""
+    from seqkit.loading import open_recipe
+
+    task = open_recipe(recipe, overrides)
+
+    from seqkit.train.fit import check_task
+
+    return check_task(task)
+
+
+def load(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
+    """Open a run folder, or the model folder in one."""
+    from seqkit.infer.model_folder import load_model
+
+    return load_model(model, overrides)
+
+
+def test(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Scores:
+    """Score a model on its run's test data, or on `data.test`."""
+    from seqkit.infer.scoring import test_model
+
+    return test_model(model, overrides)

@@ -1,0 +1,111 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import seqkit
+from seqkit.cli import output
+from seqkit.console import say
+from seqkit.errors import UserError
+
+app = typer.Typer(
+    help="Recurrent sequence models in one command. Try: seqkit fit translate",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Recipe = Annotated[str, typer.Argument(metavar="RECIPE", help="A YAML file, or a shipped recipe's name.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder, or the model folder in it.")]
+Settings = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings; values are YAML.")]
+Name = Annotated[str | None, typer.Argument(metavar="[NAME]")]
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
+
+_SETTING = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
+_TEXT_SETTINGS = ("out", "data.dir", "data.separator", "trainer.max_time")
+
+
+def _overrides(arguments: list[str] | None) -> dict[str, Any]:
+    from seqkit.yamlio import parse_yaml
+
+    overrides = {}
+    for argument in arguments or ():
+        if not (match := _SETTING.fullmatch(argument)):
+            raise UserError(f"{argument} should be KEY=VALUE, as in trainer.max_epochs=3.")
+        key, text = match.groups()
+        # YAML would read a folder named 2024 as a number, and a glob such as *.tsv as an alias.
+        is_text = (key in _TEXT_SETTINGS and text != "null" and text[:1] not in "'\"") or text.startswith("*")
+        overrides[key] = text if is_text else parse_yaml(text, argument)
+    return overrides
+
+
+@app.command()
+def fit(recipe: Recipe, settings: Settings = None) -> None:
+    """Train, then test. The same command again resumes."""
+    output.print_run(seqkit.fit(recipe, _overrides(settings)))
+
+
+@app.command()
+def test(model: Model, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Score a model; on other data with data.test=FILE."""
+    scores = seqkit.test(model, _overrides(settings))
+    print(json.dumps(scores) if as_json else output.score_table(scores))
+
+
+@app.command()
+def predict(
+    model: Model,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE] [KEY=VALUE]...", help="Standard input by default.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one line for each line of input."""
+    from seqkit.files import json_line
+    from seqkit.infer.predictor import report_warnings
+    from seqkit.infer.stream import read_inputs
+
+    settings = [
+        argument for argument in arguments or () if _SETTING.fullmatch(argument) and not Path(argument).exists()
+    ]
+    files = [Path(argument) for argument in arguments or () if argument not in (*settings, "-")]
+    if len(files) > 1:
+        raise UserError(f"predict reads one file, not {len(files)}. Settings are written KEY=VALUE.")
+    predictor = seqkit.load(model, _overrides(settings))
+    if predictor.task.recipe.data.test is not None:
+        raise UserError("data.test is for `seqkit test`. Give predict its input as FILE.")
+    hides_alternatives = False
+    for records in read_inputs(predictor.task, files[0] if files else None):
+        predictions = predictor.predict_records(records)
+        lines = (json_line(one.as_json()) if as_json else one.line for one in predictions)
+        print("".join(f"{line}\n" for line in lines), end="", flush=True)
+        report_warnings(records, predictions)
+        hides_alternatives |= not as_json and any(one.alternatives for one in predictions)
+    if hides_alternatives:
+        say("only the best of each n-best list was written; --json writes them all")
+
+
+@app.command()
+def check(recipe: Recipe, settings: Settings = None) -> None:
+    """Validate a recipe and report on its data, without training."""
+    print(seqkit.check(recipe, _overrides(settings)))
+
+
+@app.command()
+def tasks(name: Name = None) -> None:
+    """List the installed tasks, or one task's settings."""
+    print(output.task_settings(name) if name else output.task_list())
+
+
+@app.command()
+def recipes(name: Name = None) -> None:
+    """List the shipped recipes, or print one to start from."""
+    from seqkit.registry import find_recipe
+
+    print(find_recipe(name).read_text("utf-8").rstrip() if name else output.recipe_list())

@@ -1,0 +1,177 @@
+"""CSV and TSV files, as people and spreadsheets save them.
+
+The standard `csv` module does the parsing, because it reports line numbers and takes any encoding.
+"""
+
+import csv
+import re
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+from seqkit.data.columns import Columns, fold
+from seqkit.data.lines import MAX_LINE
+from seqkit.errors import UserError
+
+Row = tuple[int, list[str]]  # its first line's number, and its cells
+
+SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+_PREVIEW_LINES = 200
+_TITLE_ROWS = 10
+_LONE_CR = "\ud800"  # stands in while `csv`, which would end a row at it, reads; no text holds it
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
+_USUAL_NAMES = set(
+    ["id", "src", "tgt", "trg", "source", "target", "input", "output", "text", "sentence", "translation", "label", "original", "question", "answer", "en", "de", "fr", "es", "it", "pt", "nl", "ru", "zh", "ja", "ko", "ar", "english", "german", "french", "spanish", "italian", "chinese", "japanese", "russian"]
+)
+
+
+def read_delimited(
+    lines: Iterator[str], name: str, is_csv: bool, columns: Columns, report: Callable[[str], None]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's place, and its cells by field."""
+    preview = list(islice(lines, _PREVIEW_LINES))
+    if not any(line.strip() for line in preview):
+        return
+    separator = columns.settings.separator or _choose_separator(preview, name, is_csv, columns)
+    quoted = is_csv or separator != "\t" or _has_quoted_header(preview, columns)
+    top = _preview_rows(preview, name, separator, quoted)
+    header = _find_header(top, name, columns)
+    width = len(header[1]) if header else _width(top[0][1] if top else [])
+    if not header and width < len(columns.fields):  # the first row may have an empty last cell
+        width = max(width, min(len(columns.fields), len(top[0][1]) if top else 0))
+    names = [cell.strip() for cell in header[1]] if header else _positional_names(width, name, columns)
+    positions = columns.find(names, name)
+
+    layout = ", ".join(f"{field} from column {names[at] if header else at + 1}" for field, at in positions.items())
+    heading = f"a header on line {header[0]}" if header else "no header"
+    report(f"{name}: separated by {SEPARATORS.get(separator, separator)}, {heading}; {layout}")
+
+    for number, cells in _split_rows(chain(preview, lines), name, separator, quoted):
+        if header and (number <= header[0] or cells == header[1]):
+            continue
+        if not _width(cells):
+            cells = [""] * width
+        if _width(cells) > width or len(cells) < min(width, _width(names)):
+            cause = "Quote a cell that holds the separator." if quoted else "A cell cannot hold a tab or a line break."
+            raise UserError(f"{name}:{number}: the row has {len(cells)} cells, but the table has {width}. {cause}")
+        yield f"{name}:{number}", {field: cells[at] if at < len(cells) else "" for field, at in positions.items()}
+
+
+def _split_rows(lines: Iterable[str], name: str, separator: str, quoted: bool) -> Iterator[Row]:
+    if not quoted:
+        for number, line in enumerate(lines, 1):
+            yield number, [_unescape(cell) for cell in line.split(separator)]
+        return
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    protected = (line.replace("\r", _LONE_CR) + "\n" for line in lines)
+    reader = csv.reader(protected, delimiter=separator, strict=True, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, [cell.replace(_LONE_CR, "\r") for cell in cells]
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f"{name}:{number}: broken quoting ({error}). A quoted cell ends with a quote, and doubles those inside."
+        ) from None
+
+
+def _unescape(cell: str) -> str:
+    """In a TSV a quote is text, unless a spreadsheet has wrapped the cell and doubled the quotes in it."""
+    match = _QUOTED_CELL.fullmatch(cell) if '""' in cell else None
+    return match[1].replace('""', '"') if match and '""' in match[1] else cell
+
+
+def _width(cells: list[str]) -> int:
+    """The number of cells, without empty ones at the end."""
+    return max((at for at, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _preview_rows(preview: list[str], name: str, separator: str, quoted: bool) -> list[Row]:
+    rows = []
+    with suppress(UserError):  # the preview may end inside a quoted cell; a real fault shows again later
+        for row in _split_rows(preview, name, separator, quoted):
+            if _width(row[1]):
+                rows.append(row)
+    return rows
+
+
+def _names_columns(cells: list[str], columns: Columns) -> int:
+    return len({fold(cell) for cell in cells} & columns.expected_names())
+
+
+def _has_quoted_header(preview: list[str], columns: Columns) -> bool:
+    quoted_names = {f'"{name}"' for name in columns.expected_names()}
+    return any(fold(cell) in quoted_names for line in preview[:_TITLE_ROWS] for cell in line.split("\t"))
+
+
+def _choose_separator(preview: list[str], name: str, is_csv: bool, columns: Columns) -> str:
+    """The one that reveals the expected header; else the one that splits the rows most evenly."""
+
+    def fit(separator: str) -> tuple[int, float]:
+        rows = [cells for _, cells in _preview_rows(preview, name, separator, is_csv or separator != "\t")]
+        named = max((_names_columns(cells, columns) for cells in rows[:_TITLE_ROWS] if len(cells) > 1), default=0)
+        widths = [len(cells) for cells in rows] or [1]
+        usual = statistics.mode(widths)
+        return named, widths.count(usual) / len(widths) if usual > 1 else 0
+
+    fits = {separator: fit(separator) for separator in SEPARATORS}
+    named, evenness = max(fits.values())
+    best = [separator for separator in fits if fits[separator] == (named, evenness)]
+    # Sentences hold commas of their own, so outside a .csv only a header can speak for them.
+    if not named and (fits["\t"][1] > 0.5 or not is_csv):
+        return "\t"
+    if not named and (evenness <= 0.5 or len(columns.wanted) == 1 and evenness < 1):
+        return ","
+    if len(best) > 1:
+        kinds = " or ".join(SEPARATORS[separator] for separator in best)
+        raise UserError(f"{name} could be separated by {kinds}. Say which, as in \"data.separator='{best[-1]}'\".")
+    return best[0]
+
+
+def _find_header(top: list[Row], name: str, columns: Columns) -> Row | None:
+    if columns.settings.header is False or not top:
+        return None
+    # A title above the header has fewer cells than the table.
+    usual = statistics.mode(_width(cells) for _, cells in top)
+    first = next((at for at, (_, cells) in enumerate(top) if _width(cells) >= usual), 0)
+    for at, row in enumerate(top[:_TITLE_ROWS]):
+        named = _names_columns(row[1], columns)
+        if named >= len(columns.fields) > 1 or (
+            named and at <= first and len(row[1]) >= usual and _width(row[1]) > (usual > 1)
+        ):
+            return row
+    number, cells = top[first]
+    if columns.settings.header:
+        return top[first]
+    if _looks_like_header(cells, [cells for _, cells in top[first + 1 :]]):
+        remedy = "Set data.header=true" if columns.by_position() else columns.remedy([cell.strip() for cell in cells])
+        raise UserError(
+            f"{name}:{number} looks like a header ({', '.join(cells)}), but names none of the expected columns.\n"
+            f"{remedy}\nIf the row is data, set data.header=false."
+        )
+    return None
+
+
+def _looks_like_header(cells: list[str], below: list[list[str]]) -> bool:
+    def all_names(cells: list[str]) -> bool:
+        return all(_NAME.fullmatch(cell.strip()) for cell in cells if cell.strip())
+
+    usual_names = all(fold(cell) in _USUAL_NAMES for cell in cells if cell.strip())
+    return usual_names or (all_names(cells) and 2 * sum(map(all_names, below)) < len(below))
+
+
+def _positional_names(width: int, name: str, columns: Columns) -> list[str]:
+    """Without a header the columns are named after the task's fields, in their order."""
+    numbers = [str(number) for number in range(1, width + 1)]
+    if width < len(columns.wanted):
+        raise UserError(
+            f"{name} has {width} column, but needs {', '.join(columns.wanted)}. "
+            "Set data.separator, or give a line-aligned file for each field."
+        )
+    if width > len(columns.fields) and not columns.by_position():
+        raise UserError(f"{name} has {width} columns and no header. {columns.remedy(numbers)}")
+    return [*columns.fields, *numbers[len(columns.fields) :]][:width]

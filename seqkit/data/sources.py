@@ -1,0 +1,118 @@
+"""From what a recipe names as a split to records."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+
+from seqkit.data.columns import Columns
+from seqkit.data.delimited import read_delimited
+from seqkit.data.lines import read_lines
+from seqkit.data.objects import Placed, hub_rows, json_rows, parquet_rows, pick_fields
+from seqkit.data.records import Fields, Record, make_record
+from seqkit.errors import UserError, did_you_mean
+from seqkit.recipe import DataSettings, Source
+
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A split's records, read anew at each pass. An empty row is a record of empty values."""
+
+    source: Source
+    split: str
+    settings: DataSettings
+    fields: Fields
+    wanted: Sequence[str]
+    report: Callable[[str], None] = lambda how_it_was_read: None
+
+    def __iter__(self) -> Iterator[Record]:
+        return (make_record(values, self.fields, where, at) for at, (where, values) in enumerate(self._rows(), 1))
+
+    def reporting(self, report: Callable[[str], None]) -> "Reader":
+        return replace(self, report=report)
+
+    def fingerprint(self) -> str:
+        """Changes when the content does, wherever the files lie."""
+        digest = hashlib.sha256()
+        for pattern in [self.source] if isinstance(self.source, str) else self._aligned_patterns(self.source):
+            if pattern.startswith("hf://"):
+                digest.update(pattern.encode())
+                continue
+            for path in find_files(pattern):
+                try:
+                    with path.open("rb") as file:
+                        digest.update(hashlib.file_digest(file, "sha256").digest())
+                except OSError as error:
+                    raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        return digest.hexdigest()
+
+    def _rows(self) -> Iterator[Placed]:
+        columns = Columns(self.settings, list(self.fields), self.wanted)
+        if isinstance(self.source, dict):
+            groups = [find_files(pattern) for pattern in self._aligned_patterns(self.source)]
+            if len(set(map(len, groups))) > 1:
+                counts = " and ".join(
+                    f"{len(group)} for {field}" for field, group in zip(self.wanted, groups, strict=True)
+                )
+                raise UserError(f"data.{self.split} matches unequal numbers of files: {counts}.")
+            for paths in zip(*groups, strict=True):
+                yield from self._aligned_rows(paths)
+        elif self.source.startswith("hf://"):
+            yield from pick_fields(hub_rows(self.source, self.split), self.source, columns, self.report)
+        else:
+            for path in find_files(self.source):
+                yield from self._file_rows(path, columns)
+
+    def _file_rows(self, path: Path, columns: Columns) -> Iterator[Placed]:
+        ending, name = Path(path.name.lower().removesuffix(".gz")).suffix, str(path)
+        if ending in _NOT_TEXT:
+            raise UserError(f"{path}: {ending} files cannot be read. Use text, CSV, TSV, JSON Lines, .gz or Parquet.")
+        if ending == ".parquet":
+            return pick_fields(parquet_rows(path), name, columns, self.report)
+        lines = read_lines(path, self.settings.encoding)
+        if ending in _JSON_LINES:
+            return pick_fields(json_rows(lines, name), name, columns, self.report)
+        if ending in (".csv", ".tsv") or len(self.wanted) > 1:
+            return read_delimited(lines, name, ending == ".csv", columns, self.report)
+        return self._aligned_rows([path])
+
+    def _aligned_patterns(self, by_field: dict[str, str]) -> list[str]:
+        for field in self.wanted:
+            if field not in by_field:
+                raise UserError(f"data.{self.split} has no file for {field}. Set data.{self.split}.{field}.")
+        return [by_field[field] for field in self.wanted]
+
+    def _aligned_rows(self, paths: Sequence[Path]) -> Iterator[Placed]:
+        self.report(
+            "; ".join(f"{path}: a {field} on each line" for field, path in zip(self.wanted, paths, strict=True))
+        )
+        files = [read_lines(path, self.settings.encoding) for path in paths]
+        name = str(paths[0])
+        for number, lines in enumerate(zip_longest(*files), 1):
+            if None not in lines:
+                yield f"{name}:{number}", dict(zip(self.wanted, lines, strict=True))
+            elif any(line and line.strip() for line in lines):  # spare empty lines at the end do no harm
+                counts = (
+                    f"{path} has {sum(1 for _ in read_lines(path, self.settings.encoding)):,} lines" for path in paths
+                )
+                raise UserError(f"Line-aligned files must be equally long, but {' and '.join(counts)}.")
+
+
+def find_files(pattern: str) -> list[Path]:
+    """One file, or those that a glob matches, by name."""
+    path = Path(pattern)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file in it, or a glob such as {path / '*.tsv'}")
+    if path.exists():
+        return [path]
+    folder = next(parent for parent in path.parents if parent.is_dir())
+    if matches := sorted(match for match in folder.glob(str(path.relative_to(folder))) if match.is_file()):
+        return matches
+    neighbours = sorted(entry.name for entry in folder.iterdir()) if folder == path.parent else []
+    hint = did_you_mean(path.name, neighbours) if neighbours else ""
+    remedy = hint if hint.endswith("?") else "Check the path, or set data.dir to the folder that holds the data."
+    raise UserError(f"There is no file {path}. {remedy}")

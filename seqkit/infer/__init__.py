@@ -1,0 +1,1 @@
+"""The model folder, prediction and scoring. This package never imports Lightning."""

@@ -1,0 +1,75 @@
+"""The model folder: weights, settings and assets. Opening it runs no pickle and imports only a task."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import nn
+
+from seqkit.data.assets import load_assets, save_assets
+from seqkit.errors import UserError
+from seqkit.files import read_json, replacing_folder, write_json
+from seqkit.infer.predictor import Predictor, default_device
+from seqkit.loading import Overrides, configure
+from seqkit.recipe import Recipe
+from seqkit.settings import flatten, is_under, nest
+from seqkit.task import Task
+
+FORMAT_VERSION = 1
+_SETTINGS, _WEIGHTS, _ASSETS = "settings.json", "weights.safetensors", "assets"
+READING_SETTINGS = ("data.dir", "data.test", "data.columns", "data.header", "data.separator", "data.encoding")
+
+
+def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
+    """Of the recipe, only what prediction needs is stored, and none of the training machine's paths."""
+    recipe = task.recipe
+    kept = type(recipe).model_fields.keys() - Recipe.model_fields.keys() | {"task", *recipe.inference_settings}
+    paths = [name for name, value in flatten(recipe.model_dump()).items() if isinstance(value, Path)]
+    settings = recipe.model_dump(mode="json", include=kept, exclude=nest(dict.fromkeys(paths, True)))
+    settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
+    with replacing_folder(folder) as draft:
+        write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "recipe": settings})
+        safetensors.torch.save_model(model, str(draft / _WEIGHTS))
+        (draft / _WEIGHTS).chmod((draft / _SETTINGS).stat().st_mode)  # the library writes it for the owner only
+        save_assets(task.assets, draft / _ASSETS)
+
+
+def find_model(path: str | os.PathLike[str]) -> Path:
+    """The model folder, given it or its run folder."""
+    path = Path(path).expanduser()
+    for folder in (path, path / "model"):
+        if (folder / _SETTINGS).is_file():
+            return folder
+    if (path / "last.ckpt").exists():
+        raise UserError(f"The run in {path} has no model yet. Run its `seqkit fit` command again to finish it.")
+    raise UserError(f"{path} is neither a run folder nor the model folder in one.")
+
+
+def load_model(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
+    folder, overrides = find_model(path), overrides or {}
+    stored = read_json(folder / _SETTINGS)
+    if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
+        raise UserError(f"{folder / _SETTINGS} does not hold the settings of a seqkit model.")
+    check_format(stored.get("format_version"), folder)
+    if "task" in overrides:
+        raise UserError("task cannot change after training.")
+    task = configure(stored["recipe"], overrides, folder)
+    allowed = (*task.recipe.inference_settings, *READING_SETTINGS)
+    for name in flatten(nest(overrides)):
+        if not is_under(name, allowed):
+            raise UserError(f"{name} cannot change after training. What can: {', '.join(allowed)}.")
+    task.assets = load_assets(folder / _ASSETS)
+    try:
+        model = task.build_model()
+        safetensors.torch.load_model(model, folder / _WEIGHTS)
+    except (KeyError, OSError, RuntimeError, SafetensorError) as error:
+        raise UserError(f"The model in {folder} is incomplete or damaged: {error!r}") from error
+    device = default_device()
+    return Predictor(task, model.to(device).eval(), device)
+
+
+def check_format(version: object, path: Path) -> None:
+    if version != FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, but this seqkit reads {FORMAT_VERSION}. Upgrade seqkit.")

@@ -1,0 +1,116 @@
+"""A task and its trained model, ready to predict."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from seqkit.console import say
+from seqkit.data.batching import Batch, collate, plan_batches, to_device
+from seqkit.data.examples import Examples
+from seqkit.data.records import Record, make_record
+from seqkit.errors import UserError
+from seqkit.nn.loop import fixed_weights
+from seqkit.nn.precision import has_fast_products
+from seqkit.task import Prediction, Task
+
+Input = str | Mapping[str, Any]  # the one input field, or a value for each
+
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 32_768
+_WARNINGS_SHOWN = 5
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Predictor:
+    """The model's weights must not change while this object is in use."""
+
+    def __init__(self, task: Task[Any], model: nn.Module, device: torch.device) -> None:
+        self.task, self.model, self.device = task, model, device
+        precision = task.recipe.precision
+        self.bfloat16 = precision == "bfloat16" or (precision == "auto" and has_fast_products(device, torch.bfloat16))
+        self._kept: dict[Hashable, Any] = {}
+
+    def predict(self, inputs: Iterable[Input]) -> list[str]:
+        """A text for each input, in order; blank for blank. Warnings go to standard error."""
+        records = self._records(inputs)
+        predictions = self.predict_records(records)
+        report_warnings(records, predictions)
+        return [prediction.text for prediction in predictions]
+
+    def predict_detailed(self, inputs: Iterable[Input]) -> list[Prediction]:
+        """Like `predict`, with scores, n-best lists and warnings."""
+        return self.predict_records(self._records(inputs))
+
+    def predict_records(self, records: Sequence[Record]) -> list[Prediction]:
+        inputs = [replace(record, values={field: record[field] for field in self.task.inputs}) for record in records]
+        present = [at for at, record in enumerate(inputs) if len(record.empty_fields()) < len(record.values)]
+        predictions = [Prediction() for _ in records]
+        trained_length = self.task.recipe.data.max_length
+        with self.running():
+            for rows, sizes, batch in self.batches([inputs[at] for at in present]):
+                places = [present[row] for row in rows]
+                predicted = self.task.predict(self.model, batch, [inputs[at] for at in places])
+                for at, size, prediction in zip(places, sizes, predicted, strict=True):
+                    if size > trained_length:
+                        long = (
+                            f"the input has {size} tokens and was read whole, but training stopped at {trained_length}"
+                        )
+                        prediction.warning = "; ".join(filter(None, (long, prediction.warning)))
+                    predictions[at] = prediction
+        return predictions
+
+    def batches(self, records: Sequence[Record]) -> Iterator[tuple[list[int], list[int], Batch]]:
+        """Batches of like length: the records' places, their sizes, and their tensors."""
+        if not records:
+            return
+        examples, recipe = Examples.of(self.task.encode(records)), self.task.recipe
+        longest = int(examples.sizes.argmax())
+        if examples.sizes[longest] > recipe.max_input_length:
+            raise UserError(
+                f"{records[longest].where}: {examples.sizes[longest]:,} tokens are past the limit of "
+                f"{recipe.max_input_length:,}. Split the text, or raise max_input_length."
+            )
+        for planned in plan_batches(
+            examples.sizes, _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
+        ):
+            most = recipe.batch_size or len(planned)
+            for start in range(0, len(planned), most):
+                rows = planned[start : start + most]
+                yield rows.tolist(), examples.sizes[rows].tolist(), to_device(collate(examples, rows), self.device)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with (
+            torch.no_grad(),
+            torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
+            fixed_weights(self._kept),
+        ):
+            yield
+
+    def _records(self, inputs: Iterable[Input]) -> list[Record]:
+        fields = self.task.inputs
+        if isinstance(inputs, str | Mapping):
+            raise UserError("predict takes a list of inputs. Write [input] for one.")
+        records = []
+        for number, item in enumerate(inputs, 1):
+            values = item if isinstance(item, Mapping) else {fields[0]: item}
+            if missing := [field for field in fields if field not in values]:
+                raise UserError(f"input {number} lacks {', '.join(missing)}.")
+            records.append(
+                make_record({field: values[field] for field in fields}, self.task.fields, f"input {number}", number)
+            )
+        return records
+
+
+def report_warnings(records: Sequence[Record], predictions: Sequence[Prediction]) -> None:
+    warned = [(record, one.warning) for record, one in zip(records, predictions, strict=True) if one.warning]
+    for record, warning in warned[:_WARNINGS_SHOWN]:
+        say(f"{record.where}: {warning}")
+    if len(warned) > _WARNINGS_SHOWN:
+        say(f"... and {len(warned) - _WARNINGS_SHOWN:,} more warnings; the JSON output has each one")

@@ -1,0 +1,40 @@
+"""Testing a model: `seqkit test`, and the end of `seqkit fit`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from seqkit.corpus import Splits, chunked
+from seqkit.data.records import Record
+from seqkit.errors import UserError
+from seqkit.infer.evaluation import Evaluation
+from seqkit.infer.model_folder import find_model, load_model
+from seqkit.infer.predictor import Predictor, report_warnings
+from seqkit.loading import Overrides, configure
+from seqkit.run_folder import RunFolder
+from seqkit.settings import flatten, nest
+from seqkit.task import Scores
+
+_CHUNK = 10_000
+
+
+def evaluate(predictor: Predictor, records: Sequence[Record]) -> Evaluation:
+    evaluation = Evaluation(predictor)
+    for chunk in chunked(records, _CHUNK):
+        evaluation.update(chunk)
+    report_warnings(evaluation.records, evaluation.predictions)
+    return evaluation
+
+
+def test_model(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Scores:
+    """Score on data.test, or else on the test data of the run that the model lies in."""
+    predictor = load_model(path, overrides)
+    splits, run = Splits(predictor.task), RunFolder(find_model(path).resolve().parent)
+    if not splits.has("test") and run.is_run():
+        changes = {name: value for name, value in flatten(nest(overrides or {})).items() if name.startswith("data.")}
+        if "data.dir" in changes:
+            raise UserError("data.dir says where data.test starts, so give data.test too.")
+        splits = Splits(configure(run.read().resolved, changes, Path.cwd()))
+    if not splits.has("test"):
+        raise UserError("The model has no test data of its own. Name some with data.test=FILE.")
+    return evaluate(predictor, splits.read_test(report=True)).scores("test")

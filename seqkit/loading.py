@@ -1,0 +1,110 @@
+"""From a recipe file and overrides to a task with validated settings."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from seqkit.data.lines import read_lines
+from seqkit.errors import UserError, did_you_mean
+from seqkit.recipe import SPLITS, Recipe
+from seqkit.registry import find_recipe, load_task, task_entries
+from seqkit.settings import Settings, Values, flatten, layer, nest, section_class, validate
+from seqkit.task import Task
+from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
+
+RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
+Overrides = Mapping[str, Any]  # by dotted name
+
+
+def open_recipe(recipe: RecipeLike, overrides: Overrides | None = None) -> Task[Any]:
+    """The task that a recipe names. A recipe is a file, a shipped recipe's name, or a dictionary."""
+    overrides = overrides or {}
+    if isinstance(recipe, Mapping):
+        return configure(nest(recipe), overrides, Path.cwd())
+    path = find_recipe(os.fspath(recipe))
+    if path.stat().st_size > 4 * MAX_CHARACTERS:
+        raise UserError(f"{path} is too large for a recipe, whose limit is {MAX_CHARACTERS:,} characters.")
+    text = "\n".join(read_lines(path, remedy="Save the recipe as UTF-8."))
+    values = parse_yaml(text, str(path))
+    if not isinstance(values, dict):
+        raise UserError(f"{path} is not a recipe. `seqkit recipes translate` prints one to start from.")
+    lines, overridden = key_lines(text), flatten(nest(overrides))
+
+    def locate(name: str) -> str:
+        return f"{path}:{lines[name]}: " if name in lines and name not in overridden else ""
+
+    return configure(nest({str(key): value for key, value in values.items()}), overrides, path.parent, locate)
+
+
+def configure(
+    values: Values, overrides: Overrides, folder: Path, locate: Callable[[str], str] = lambda name: ""
+) -> Task[Any]:
+    """Lay overrides over settings whose relative paths start at `folder`."""
+    above = nest(overrides)
+    name = above.get("task", values.get("task"))
+    if not isinstance(name, str):
+        raise UserError(f"The recipe needs a line `task: NAME`, where NAME is one of {', '.join(task_entries())}.")
+    task_class = load_task(name)
+    cls = task_class.recipe_class
+    values, above = _anchor_paths(cls, values, folder), _anchor_paths(cls, above, Path.cwd())
+    override_dir = _data_dir(above)
+    values = _anchor_splits(values, override_dir or _data_dir(values) or folder)
+    above = _anchor_splits(above, override_dir or Path.cwd())
+    recipe = validate(cls, layer(cls, values, above), locate)
+    task = task_class(recipe)
+    _check_against_task(task, recipe, locate)
+    return task
+
+
+def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
+    return str((folder / os.path.expanduser(path)).absolute())
+
+
+def _anchor_paths(cls: type[Settings], values: Values, folder: Path) -> Values:
+    """Make settings of the type Path absolute, and read an empty section as no section."""
+    anchored = {}
+    for name, value in values.items():
+        field, section = cls.model_fields.get(name), section_class(cls, name)
+        if section and value is None and field and field.default is not None:
+            continue
+        if section and isinstance(value, Mapping):
+            value = _anchor_paths(section, dict(value), folder)
+        elif field and Path in (field.annotation, *get_args(field.annotation)) and isinstance(value, str | Path):
+            value = _absolute(value, folder)
+        elif isinstance(value, Path):
+            value = str(value)
+        anchored[name] = value
+    return anchored
+
+
+def _data_dir(values: Values) -> Path | None:
+    folder = flatten(values).get("data.dir")
+    return Path(folder) if isinstance(folder, str) else None
+
+
+def _anchor_splits(values: Values, folder: Path) -> Values:
+    def anchor(source: Any) -> Any:
+        if isinstance(source, Mapping):
+            return {field: anchor(path) for field, path in source.items()}
+        is_path = isinstance(source, str | Path) and not str(source).startswith("hf://")
+        return _absolute(source, folder) if is_path else source
+
+    data = values.get("data")
+    if not isinstance(data, Mapping):
+        return values
+    return values | {"data": {name: anchor(value) if name in SPLITS else value for name, value in data.items()}}
+
+
+def _check_against_task(task: Task[Any], recipe: Recipe, locate: Callable[[str], str]) -> None:
+    """Check the core's settings that hold a name of the task's: a field or a metric."""
+    for section in ("columns", *SPLITS):
+        by_field = getattr(recipe.data, section)
+        for field in by_field if isinstance(by_field, dict) else ():
+            if field not in task.fields:
+                name = f"data.{section}.{field}"
+                raise UserError(f"{locate(name)}{name} is not a field of the task. {did_you_mean(field, task.fields)}")
+    metric, known = recipe.validation.metric, [*task.metrics(), "loss"]
+    if metric is not None and metric not in known:
+        where = locate("validation.metric")
+        raise UserError(f"{where}validation.metric cannot be {metric}. {did_you_mean(metric, known)}")

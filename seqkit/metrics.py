@@ -1,0 +1,49 @@
+"""Scores of predicted text against references, each over a whole corpus."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import regex
+import sacrebleu
+
+from seqkit.task import Scores
+
+BleuTokenizer = Literal["auto", "13a", "intl", "zh", "char", "none"]
+
+_HAN = regex.compile(r"\p{Han}")
+_OTHER_UNSPACED = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+_LETTER = regex.compile(r"\p{L}")
+_WORD = regex.compile(rf"(?V1){_HAN.pattern}|{_OTHER_UNSPACED.pattern}|[\w--\p{{Han}}--{_OTHER_UNSPACED.pattern}]+")
+
+
+def bleu_tokenizer_for(references: Sequence[str]) -> BleuTokenizer:
+    """sacreBLEU's usual tokeniser splits at spaces, which would make a Chinese sentence one word."""
+    text = "".join(references)
+    han, other, letters = (len(pattern.findall(text)) for pattern in (_HAN, _OTHER_UNSPACED, _LETTER))
+    if other > 0.2 * letters:
+        return "char"
+    return "zh" if han > 0.2 * letters else "13a"
+
+
+def bleu(hypotheses: Sequence[str], references: Sequence[str], tokenizer: BleuTokenizer = "auto") -> Scores:
+    """Cased sacreBLEU from 0 to 100, and its signature."""
+    metric = sacrebleu.BLEU(tokenize=bleu_tokenizer_for(references) if tokenizer == "auto" else tokenizer, force=True)
+    return {"bleu": metric.corpus_score(hypotheses, [references]).score, "bleu_signature": str(metric.get_signature())}
+
+
+def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    """From 0 to 100."""
+    return float(sacrebleu.CHRF().corpus_score(hypotheses, [references]).score)
+
+
+def rouge_l(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    """The mean F1 of the longest common subsequence of lower-cased words, from 0 to 1."""
+    from torchmetrics.functional.text import rouge_score  # slow to import, and `predict` never needs it
+
+    # The library's own normaliser would delete everything but ASCII.
+    scores = rouge_score(hypotheses, references, normalizer=str.lower, tokenizer=_WORD.findall, rouge_keys="rougeL")
+    return float(scores["rougeL_fmeasure"])
+
+
+def exact_match(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    return sum(pair[0] == pair[1] for pair in zip(hypotheses, references, strict=True)) / len(references)

@@ -1,0 +1,45 @@
+"""Cells, the time loop, encoders, attention and decoders. Needs only torch."""
+
+from seqkit.nn.attention import GlobalAttention, MonotonicAttention, PredictiveAttention
+from seqkit.nn.cells import CELLS, Cell, ElmanCell, GRUCell, LSTMCell
+from seqkit.nn.decoders import BahdanauDecoder, CellStack, Decoder, LuongDecoder, PlainDecoder
+from seqkit.nn.embeddings import Embedding, OutputLayer
+from seqkit.nn.encoder import Encoded, Encoder
+from seqkit.nn.linear import StepLinear
+from seqkit.nn.loop import fixed_weights, scan
+from seqkit.nn.padding import Padded
+from seqkit.nn.pointwise import Dropout
+from seqkit.nn.scores import SCORES, AdditiveScore, DotScore, GeneralScore, MLPScore, Score
+from seqkit.nn.writer import TokenWriter
+
+__all__ = [
+    "CELLS",
+    "SCORES",
+    "AdditiveScore",
+    "BahdanauDecoder",
+    "Cell",
+    "CellStack",
+    "Decoder",
+    "DotScore",
+    "Dropout",
+    "ElmanCell",
+    "Embedding",
+    "Encoded",
+    "Encoder",
+    "GRUCell",
+    "GeneralScore",
+    "GlobalAttention",
+    "LSTMCell",
+    "LuongDecoder",
+    "MLPScore",
+    "MonotonicAttention",
+    "OutputLayer",
+    "Padded",
+    "PlainDecoder",
+    "PredictiveAttention",
+    "Score",
+    "StepLinear",
+    "TokenWriter",
+    "fixed_weights",
+    "scan",
+]

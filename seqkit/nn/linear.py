@@ -1,0 +1,86 @@
+"""The linear layer for use inside a time loop."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from seqkit.nn.loop import once
+from seqkit.nn.precision import product_dtype
+
+Tape = list[tuple[Tensor, Tensor]]  # for each step, its input and the gradient of its output
+
+
+class StepLinear(nn.Linear):
+    """An `nn.Linear` that is cheap to call at every step.
+
+    Inside `scan` it casts its weight once, and finds the weight's gradient in one large product
+    over all steps, in place of a small product and a sum at each.
+    """
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, input: Tensor, add: Tensor | None = None) -> Tensor:
+        """input [..., in] · Wᵀ + b + add [..., out]."""
+        weight, bias, tape = once(self, self._cast)
+        rows = input.flatten(0, -2).to(weight.dtype)
+        if add is not None:
+            add = add.flatten(0, -2).to(weight.dtype)
+        if tape is None:
+            output = _affine(rows, weight, bias, add)
+        else:
+            output = _StepProduct.apply(rows, weight, bias, add, tape)
+        return output if input.dim() == 2 else output.unflatten(0, input.shape[:-1])
+
+    def _cast(self) -> tuple[Tensor, Tensor | None, Tape | None]:
+        dtype = product_dtype(self.weight)
+        if not (torch.is_grad_enabled() and self.weight.requires_grad):
+            return self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype), None
+        tape: Tape = []
+        weight = _SharedWeight.apply(self.weight, self.bias, dtype, tape)
+        return weight, None if self.bias is None else self.bias.detach().to(dtype), tape
+
+
+def _affine(rows: Tensor, weight: Tensor, bias: Tensor | None, add: Tensor | None) -> Tensor:
+    if add is None:
+        return F.linear(rows, weight, bias)
+    return torch.addmm(add if bias is None else add + bias, rows, weight.T)
+
+
+class _StepProduct(torch.autograd.Function):
+    """One step's product. Its backward pass leaves the weight's share of the work on the tape."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, add: Tensor | None, tape: Tape) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        ctx.tape = tape
+        return _affine(rows, weight, bias, add)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        ctx.tape.append((rows.detach(), grad))
+        needs_rows, _, _, needs_add, _ = ctx.needs_input_grad
+        return grad @ weight if needs_rows else None, None, None, grad if needs_add else None, None
+
+
+class _SharedWeight(torch.autograd.Function):
+    """The cast weight that all steps use, so autograd reaches it after every one of them."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, tape: Tape) -> Tensor:
+        ctx.tape = tape
+        ctx.set_materialize_grads(False)
+        return weight.to(dtype) if dtype != weight.dtype else weight.view_as(weight)
+
+    @staticmethod
+    def backward(ctx: Any, _: None) -> tuple[Tensor | None, ...]:
+        if not ctx.tape:
+            return None, None, None, None
+        rows, grads = (torch.cat(steps) if len(steps) > 1 else steps[0] for steps in zip(*ctx.tape, strict=True))
+        ctx.tape.clear()
+        return grads.T @ rows, grads.sum(0) if ctx.needs_input_grad[1] else None, None, None

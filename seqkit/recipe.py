@@ -1,0 +1,162 @@
+"""The settings that every task has. A task adds its own sections in a subclass of `Recipe`."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from seqkit.settings import Settings, refusal
+
+SPLITS = ("train", "valid", "test")
+Source = str | dict[str, str]
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+class DataSettings(Settings):
+    dir: Path | None = None
+    """The folder at which the splits' relative paths start."""
+    train: Source | None = None
+    """A table (a path, a glob or hf://owner/name), or a line-aligned file for each field."""
+    valid: Source | None = None
+    """Validation data, in the same forms. Without it, some is split off the training data."""
+    test: Source | None = None
+    """Test data, in the same forms."""
+    columns: dict[str, int | str] = {}
+    """For each field, its column's name, or its position counted from 1."""
+    header: bool | None = None
+    """Whether CSV and TSV files have a header row. By default the first rows decide."""
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """The character between columns. By default a tab, comma, semicolon or bar, whichever fits."""
+    encoding: str = "utf-8"
+    """The text files' encoding."""
+    max_length: PositiveInt = 256
+    """Training examples with a longer sequence are counted and left out."""
+    batch_tokens: PositiveInt = 2048
+    """Rows times longest sequence, for one update. The default follows the corpus size."""
+    sample: PositiveInt | None = None
+    """While `train` is not set, train on this many synthetic examples that the task makes."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError("Python knows no such encoding; common ones are utf-16, cp1252 and gb18030") from None
+        return codecs.lookup(name).name
+
+    @field_validator("columns")
+    @classmethod
+    def _positions_from_one(cls, columns: dict[str, int | str]) -> dict[str, int | str]:
+        if any(isinstance(column, int) and column < 1 for column in columns.values()):
+            raise ValueError("the first column is 1")
+        return columns
+
+
+class OptimizerSettings(Settings):
+    name: str = "adamw"
+    """An optimiser of torch.optim, in any letter case, or the import path of another."""
+    lr: PositiveFloat = 0.004
+    """The learning rate at the end of warm-up."""
+    weight_decay: NonNegativeFloat = 0.01
+    """The optimiser's weight decay, on matrices only. The default is 0 for any but adamw."""
+    args: dict[str, Any] = {}
+    """Other arguments of the optimiser, such as betas or momentum."""
+    l1: NonNegativeFloat = 0.0
+    """Adds l1 × Σ|w| over the matrices to the loss per token."""
+    l2: NonNegativeFloat = 0.0
+    """Adds l2 × Σw² over the matrices to the loss per token."""
+    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
+    """How the rate decays after warm-up. linear and cosine reach zero at the end of the run."""
+    warmup_steps: NonNegativeInt | None = None
+    """Updates over which the rate rises. By default a tenth of the run, and at most 4,000."""
+
+    @model_validator(mode="after")
+    def _no_second_spelling(self) -> Self:
+        for name in self.args.keys() & {"lr", "weight_decay"}:
+            raise refusal("args", f"cannot hold {name}: set optimizer.{name}")
+        return self
+
+
+class ValidationSettings(Settings):
+    metric: str | None = None
+    """The score that picks the best model: loss, or one of the task's. By default the task's first."""
+    every_steps: PositiveInt | None = None
+    """Updates between validations. By default an epoch, but 20 times a run at most and every 5,000 at least."""
+    max_examples: PositiveInt = 1000
+    """Validate on no more examples than this, evenly spread over the set."""
+    patience: PositiveInt | None = None
+    """Stop after this many validations in a row without a better score."""
+
+
+class CheckpointSettings(Settings):
+    every_steps: PositiveInt | None = None
+    """Also write last.ckpt every so many updates. It is always written after a validation."""
+    every_minutes: PositiveFloat = 10.0
+    """Also write last.ckpt when it is this old."""
+
+
+class TrainerSettings(Settings):
+    """Lightning's Trainer arguments, under their own names. These are the ones with defaults of ours."""
+
+    model_config = ConfigDict(extra="allow")
+
+    max_epochs: PositiveInt | None = None
+    """Passes over the training data. Without it or max_steps, the number follows the corpus size."""
+    max_steps: PositiveInt | None = None
+    """Updates in all."""
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+    """auto is bf16-mixed where the hardware has it, else 16-mixed on a GPU and 32-true on a CPU."""
+    gradient_clip_val: NonNegativeFloat | None = 1.0
+    """The largest norm of the gradient per token; 0 or null turns clipping off."""
+    accumulate_grad_batches: PositiveInt = 1
+    """Split each update into this many passes. It saves memory, and leaves the update as it is."""
+    logger: bool | str | dict[str, Any] | list[str | dict[str, Any]] = True
+    """Loggers beside the CSV one: tensorboard, or {class_path, init_args}. false logs nothing."""
+    callbacks: list[str | dict[str, Any]] = []
+    """Lightning callbacks, each a class name or {class_path, init_args}."""
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _lightning_shorthand(cls, precision: object) -> object:
+        return {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(str(precision), precision)
+
+    @field_validator("max_epochs", "max_steps", mode="before")
+    @classmethod
+    def _lightning_no_limit(cls, limit: object) -> object:
+        return None if limit == -1 else limit
+
+
+class Recipe(Settings):
+    inference_settings: ClassVar[tuple[str, ...]] = ("precision", "batch_size", "max_input_length")
+    """The settings and sections that may change after training."""
+
+    task: str
+    """The task's name; `seqkit tasks` lists them."""
+    out: str | None = None
+    """The run folder. By default the first free one of runs/NAME, runs/NAME-2 and so on."""
+    seed: NonNegativeInt = 1
+    """Decides the first weights, the order of the data and dropout."""
+    precision: Precision = "auto"
+    """For test and predict. auto is bfloat16 where the hardware has it, else float32."""
+    batch_size: PositiveInt | None = None
+    """For test and predict: the most examples at a time. By default as many as suit the device."""
+    max_input_length: PositiveInt = 4096
+    """For test and predict: an input with more tokens is refused. None is ever cut."""
+    cuda_graphs: bool = True
+    """On a GPU, replay training steps as CUDA graphs. false runs the same code eagerly, for debugging."""
+    data: DataSettings = DataSettings()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    validation: ValidationSettings = ValidationSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    trainer: TrainerSettings = TrainerSettings()

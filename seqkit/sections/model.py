@@ -1,0 +1,104 @@
+"""The `model` section: from settings to encoders and decoders."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from seqkit import nn
+from seqkit.data import START
+from seqkit.settings import Only, Settings
+
+Probability = Annotated[float, Field(ge=0, lt=1)]
+
+
+class EncoderSettings(Settings):
+    cell: Literal["lstm", "gru", "elman_tanh", "elman_relu"] = "lstm"
+    """The recurrent cell."""
+    embedding_size: PositiveInt = 256
+    """The size of a token's vector."""
+    hidden_size: Annotated[int, Field(ge=2)] = 512
+    """The size of a layer's output; two directions have half each. The default follows the corpus size."""
+    encoder_layers: PositiveInt = 2
+    """The encoder's depth."""
+    bidirectional: bool = True
+    """Whether the encoder also reads backwards."""
+    residual: bool = True
+    """Add each layer's input to its output, from the second layer on."""
+    norm: Literal["layer", "batch", "none"] = "layer"
+    """Normalisation after each layer. batch is for the encoder; a decoder then uses layer."""
+    dropout: Probability = 0.2
+    """On embeddings, between layers and before the output. The default follows the corpus size."""
+
+    def encoder(self, input_size: int) -> nn.Encoder:
+        return nn.Encoder(
+            input_size,
+            self.hidden_size,
+            cell=nn.CELLS[self.cell],
+            layers=self.encoder_layers,
+            bidirectional=self.bidirectional,
+            residual=self.residual,
+            norm=self.norm,
+            dropout=self.dropout,
+        )
+
+
+class EncoderDecoderSettings(EncoderSettings):
+    decoder_layers: PositiveInt = 2
+    """The decoder's depth."""
+    attention: Literal["luong", "bahdanau", "none"] = "luong"
+    """luong attends after the cell and bahdanau before it; none reads one context vector."""
+    score: Annotated[
+        Literal["dot", "general", "additive", "concat", "mlp"] | None, Only("attention", "luong", "bahdanau")
+    ] = None
+    """How source positions are scored. By default general for luong and additive for bahdanau."""
+    alignment: Annotated[Literal["global", "local_m", "local_p"], Only("attention", "luong", "bahdanau")] = "global"
+    """Attend everywhere, near the current step (local_m), or near a predicted position (local_p)."""
+    window: Annotated[PositiveInt, Only("alignment", "local_m", "local_p")] = 10
+    """How many positions local attention sees on each side."""
+    input_feeding: Annotated[bool, Only("attention", "luong")] = True
+    """Give each step the attentional vector of the one before."""
+    tie_embeddings: bool = True
+    """One matrix for the output layer and for all embeddings of the same vocabulary."""
+    label_smoothing: Probability = 0.1
+    """The share of the target's probability that is spread over all tokens."""
+
+    def writer(self, embedding: nn.Embedding) -> nn.TokenWriter:
+        norm = "none" if self.norm == "none" else "layer"
+        stack = nn.CellStack(
+            self.embedding_size,
+            self.hidden_size,
+            cell=nn.CELLS[self.cell],
+            layers=self.decoder_layers,
+            residual=self.residual,
+            norm=norm,
+            dropout=self.dropout,
+        )
+        return nn.TokenWriter(
+            embedding,
+            self._decoder(stack),
+            START,
+            tied=self.tie_embeddings,
+            norm=norm,
+            dropout=self.dropout,
+            label_smoothing=self.label_smoothing,
+        )
+
+    def _decoder(self, stack: nn.CellStack) -> nn.Decoder:
+        output_size = self.embedding_size if self.tie_embeddings else self.hidden_size
+        match self.attention:
+            case "none":
+                return nn.PlainDecoder(stack, output_size, self.dropout)
+            case "bahdanau":
+                return nn.BahdanauDecoder(stack, self._attention("additive"), output_size, self.dropout)
+            case "luong":
+                return nn.LuongDecoder(stack, self._attention("general"), output_size, self.dropout, self.input_feeding)
+
+    def _attention(self, usual_score: str) -> nn.GlobalAttention:
+        score = nn.SCORES[self.score or usual_score](self.hidden_size)
+        match self.alignment:
+            case "global":
+                return nn.GlobalAttention(score)
+            case "local_m":
+                return nn.MonotonicAttention(score, self.window)
+            case "local_p":
+                return nn.PredictiveAttention(score, self.window, self.hidden_size)

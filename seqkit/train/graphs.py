@@ -1,0 +1,95 @@
+"""Replaying a training step's forward and backward passes as CUDA graphs, one pair for each shape."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seqkit.data.batching import Batch
+from seqkit.nn.padding import Padded
+from seqkit.task import Loss
+
+TensorFunction = Callable[..., tuple[Tensor, ...]]
+Capture = Callable[[TensorFunction, tuple[Tensor, ...]], TensorFunction]
+Shape = tuple[tuple[str, torch.Size], ...]
+
+MAX_SHAPES = 64
+
+
+@cache
+def _memory_pool() -> Any:
+    return torch.cuda.graph_pool_handle()
+
+
+def capture_cuda(function: TensorFunction, sample: tuple[Tensor, ...]) -> TensorFunction:
+    graphed: Any = torch.cuda.make_graphed_callables(
+        function, sample, num_warmup_iters=1, allow_unused_input=True, pool=_memory_pool()
+    )
+    return graphed  # type: ignore[no-any-return]
+
+
+class GraphedStep:
+    """Calls `step`, a module from a batch to its loss: eagerly for a new shape, then as a graph.
+
+    The graphs share their memory, so each backward pass must run before the next call.
+    """
+
+    def __init__(self, step: nn.Module, capture: Capture = capture_cuda) -> None:
+        self.step, self.capture = step, capture
+        self.trained = {name: weight for name, weight in step.named_parameters() if weight.requires_grad}
+        self.graphs: dict[Shape, TensorFunction] = {}
+        self.seen: Counter[Shape] = Counter()
+
+    def __call__(self, batch: Batch) -> Loss:
+        shape = tuple((name, padded.values.shape) for name, padded in batch.items())
+        self.seen[shape] += 1
+        if shape not in self.graphs:
+            if self.seen[shape] == 1 or len(self.graphs) == MAX_SHAPES:
+                loss: Loss = self.step(batch)
+                return loss
+            self.graphs[shape] = self._capture(batch)
+        outputs = self.graphs[shape](*_tensors(batch), *_CopyGradients.apply(*self.trained.values()))
+        return Loss(*(output.clone() for output in outputs))  # the next replay overwrites its outputs
+
+    def _capture(self, batch: Batch) -> TensorFunction:
+        names, device = list(batch), _tensors(batch)[0].device
+        autocast = torch.get_autocast_dtype(device.type), torch.is_autocast_enabled(device.type)
+
+        def flat_step(*tensors: Tensor) -> tuple[Tensor, ...]:
+            inputs = {name: Padded(*tensors[2 * at : 2 * at + 2]) for at, name in enumerate(names)}
+            weights = dict(zip(self.trained, tensors[2 * len(names) :], strict=True))
+            with torch.autocast(device.type, *autocast, cache_enabled=False):
+                return tuple(torch.func.functional_call(self.step, weights, (inputs,)))
+
+        # Aliases share the weights' memory but not their hooks, which would break the capture.
+        aliases = [weight.detach().requires_grad_() for weight in self.trained.values()]
+        # Warm-up really runs the model, so its buffers and the random state are put back afterwards.
+        buffers = [buffer.clone() for buffer in self.step.buffers()]
+        with (
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+            torch.autocast(device.type, enabled=False),
+        ):
+            graph = self.capture(flat_step, (*(tensor.clone() for tensor in _tensors(batch)), *aliases))
+        for buffer, saved in zip(self.step.buffers(), buffers, strict=True):
+            buffer.copy_(saved)
+        return graph
+
+
+def _tensors(batch: Batch) -> list[Tensor]:
+    return [tensor for padded in batch.values() for tensor in padded]
+
+
+class _CopyGradients(torch.autograd.Function):
+    """A graph returns its own gradient buffers. Autograd would keep them as `.grad`, for the next replay to overwrite."""
+
+    @staticmethod
+    def forward(ctx: Any, *weights: Tensor) -> tuple[Tensor, ...]:
+        ctx.set_materialize_grads(False)
+        return tuple(weight.view_as(weight) for weight in weights)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        return tuple(None if gradient is None else gradient.clone() for gradient in gradients)

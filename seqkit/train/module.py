@@ -1,0 +1,115 @@
+"""The one LightningModule, which trains any task."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lightning
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seqkit.data.batching import Batch, to_device
+from seqkit.data.records import Record
+from seqkit.infer.evaluation import Evaluation
+from seqkit.infer.model_folder import FORMAT_VERSION
+from seqkit.infer.predictor import Predictor
+from seqkit.task import Loss, Scores, Task
+from seqkit.train.components import build_optimizer
+from seqkit.train.graphs import GraphedStep
+from seqkit.train.state import RunState
+
+
+class TaskLoss(nn.Module):
+    """A task's loss as a module, so that a graph can stand in for its weights."""
+
+    def __init__(self, task: Task[Any], model: nn.Module) -> None:
+        super().__init__()
+        self.task, self.model = task, model
+
+    def forward(self, batch: Batch) -> Loss:
+        return self.task.loss(self.model, batch)
+
+
+class TaskModule(lightning.LightningModule):
+    def __init__(self, task: Task[Any], model: nn.Module, state: RunState, graphs: bool) -> None:
+        super().__init__()
+        self.task, self.recipe, self.model, self.state, self.graphs = task, task.recipe, model, state, graphs
+        self.scores: Scores = {}  # of the latest validation
+
+    def on_fit_start(self) -> None:
+        step = TaskLoss(self.task, self.model)
+        self.compute_loss: Callable[[Batch], Loss] = GraphedStep(step) if self.graphs else step.forward
+        # These stay on the device, so that the host need not wait for a step to end.
+        self.update_loss, self.update_count = torch.zeros(2, device=self.device)
+        self.skipped_steps = torch.tensor(self.state.skipped_steps, device=self.device)
+        self.skipped_in_a_row = torch.zeros_like(self.skipped_steps)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        # Lightning does not unscale a fused optimiser's gradients, and we need them unscaled.
+        is_scaled = getattr(self.trainer.precision_plugin, "scaler", None) is not None
+        return build_optimizer(self.recipe.optimizer, self.model, fused=not is_scaled)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return to_device(batch, device) if self.trainer.training else batch
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        part = batch_idx % self.trainer.accumulate_grad_batches
+        # Seeding each step by its number makes a resumed run exact with no random state to store.
+        torch.manual_seed(int(np.random.SeedSequence((self.recipe.seed, self.global_step, part)).generate_state(1)[0]))
+        total, count = self.compute_loss(batch)
+        self.update_loss = total.detach() + (self.update_loss if part else 0)
+        self.update_count = count + (self.update_count if part else 0)
+        # The budget stands in for the true count, which is known only after the update's last part.
+        return total / self.recipe.data.batch_tokens
+
+    @torch.no_grad()
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        for group in optimizer.param_groups:
+            group["lr"] = self.recipe.optimizer.lr * self.state.schedule.factor(self.global_step)
+        weights = [weight for weight in self.model.parameters() if weight.grad is not None]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        stand_in = self.recipe.data.batch_tokens * self.trainer.accumulate_grad_batches  # Lightning's divisor too
+        torch._foreach_mul_(gradients, stand_in / self.update_count.clamp(min=1))
+        self._penalise(weights, gradients)
+        self.gradient_norm = nn.utils.get_total_norm(gradients, foreach=True)
+        if limit := self.recipe.trainer.gradient_clip_val:
+            if self.trainer.gradient_clip_algorithm == "value":
+                nn.utils.clip_grad_value_(weights, limit)
+            else:
+                nn.utils.clip_grads_with_norm_(weights, limit, self.gradient_norm, foreach=True)
+        self._skip_if(~self.gradient_norm.isfinite(), optimizer)
+
+    def _penalise(self, weights: list[nn.Parameter], gradients: list[Tensor]) -> None:
+        l1, l2 = self.recipe.optimizer.l1, self.recipe.optimizer.l2
+        for weight, gradient in zip(weights, gradients, strict=True):
+            if (l1 or l2) and weight.dim() > 1:
+                gradient.add_(weight.sign(), alpha=l1).add_(weight, alpha=2 * l2)
+
+    def _skip_if(self, is_bad: Tensor, optimizer: torch.optim.Optimizer) -> None:
+        self.skipped_steps += is_bad
+        self.skipped_in_a_row = (self.skipped_in_a_row + 1) * is_bad
+        if is_bad.is_cuda and optimizer.defaults.get("fused"):
+            optimizer.found_inf = is_bad.float()  # type: ignore[attr-defined]  # as a loss scaler would
+        elif is_bad:
+            optimizer.zero_grad()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.state.skipped_steps = int(self.skipped_steps)
+        checkpoint["seqkit"] = {"format_version": FORMAT_VERSION, "state": self.state.to_dict()}
+        checkpoint.pop("loops", None)  # `position_trainer` sets the counters from the step
+        checkpoint.get("callbacks", {}).pop("Timer", None)  # max_time is for each start
+
+    def on_validation_epoch_start(self) -> None:
+        self.evaluation = Evaluation(Predictor(self.task, self.model, self.device))
+
+    def validation_step(self, records: list[Record], batch_idx: int) -> None:
+        self.evaluation.update(records)
+
+    def on_validation_epoch_end(self) -> None:
+        self.scores = self.evaluation.scores("valid")
+        del self.evaluation  # with the copies of the weights that it keeps
+        self.log_dict(numbers(self.scores), logger=False)  # for callbacks that monitor a score
+
+
+def numbers(scores: Scores) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if not isinstance(value, str)}

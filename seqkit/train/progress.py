@@ -1,0 +1,142 @@
+"""Measuring a run as it goes, and telling the loggers and the user."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from seqkit.console import format_scores, say
+from seqkit.errors import UserError
+from seqkit.train.module import TaskModule, numbers
+from seqkit.train.plan import Plan
+
+_UNTIMED_STEPS = 5
+_DIVERGED_STEPS = 40  # more than a loss scaler needs to find its scale
+_BAR_SECONDS, _LINE_SECONDS = 0.25, 15.0
+
+
+class _Display:
+    """A bar on a terminal, and a plain line now and then elsewhere."""
+
+    def __init__(self, total: int, enabled: bool) -> None:
+        is_terminal = sys.stderr.isatty()
+        columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
+        self.bar = Progress(
+            *columns, console=Console(stderr=True), transient=True, disable=not (enabled and is_terminal)
+        )
+        self.row = self.bar.add_task("", total=total)
+        self.interval = (_BAR_SECONDS if is_terminal else _LINE_SECONDS) if enabled else float("inf")
+        self.shown_at = time.monotonic() - self.interval + min(self.interval, 4) if enabled else 0.0
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self.shown_at >= self.interval
+
+    def show(self, step: int, text: str) -> None:
+        self.shown_at = time.monotonic()
+        if self.bar.disable:
+            say(text)
+        else:
+            self.bar.update(self.row, completed=step, description=text)
+            self.bar.start()
+
+    def close(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+
+class Reporter(Callback):
+    """Sums stay on the device, and are read only when something is logged, shown or saved."""
+
+    def __init__(self, module: TaskModule, plan: Plan, show_progress: bool) -> None:
+        self.module, self.state, self.plan = module, module.state, plan
+        self.display = _Display(plan.total_steps, show_progress)
+        self.first_step = self.step = self.state.step
+        self.loss = float("nan")
+
+    def on_train_start(self, trainer: Trainer, _: Any) -> None:
+        self.sums = torch.zeros(2, device=self.module.device)  # loss and count since the last log
+        self.unread_tokens = torch.zeros((), dtype=torch.int64, device=self.module.device)
+        self.started_at = self.read_at = time.monotonic()
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step == self.step:  # the update has more parts to come
+            return
+        self.step, module = trainer.global_step, self.module
+        self.sums += torch.stack([module.update_loss, module.update_count]).where(module.update_loss.isfinite(), 0)
+        self.unread_tokens += module.update_count.long()
+        if self.step - self.first_step == _UNTIMED_STEPS:
+            self._read_clock(timed=False)
+        is_last = self.step >= self.plan.total_steps
+        if self.step % _DIVERGED_STEPS == 0 or is_last:
+            self._stop_if_diverged(trainer, is_last)
+        if self.display.is_due():
+            self._show()
+        if self.step % trainer.log_every_n_steps == 0 or is_last:
+            self._log_training(trainer)
+
+    def on_validation_start(self, trainer: Trainer, _: Any) -> None:
+        if not trainer.sanity_checking:
+            self._read_clock()
+
+    def on_validation_end(self, trainer: Trainer, _: Any) -> None:
+        if not trainer.sanity_checking:
+            self._read_clock(timed=False)
+            self._log(trainer, numbers(self.module.scores))
+            say(f"{self._position()}: {format_scores(self.module.scores)}")
+
+    def on_save_checkpoint(self, *_: Any) -> None:
+        self._read_clock()
+
+    def _read_clock(self, timed: bool = True) -> None:
+        tokens = int(self.unread_tokens)  # waits for the device, so the clock is read after it
+        self.unread_tokens.zero_()
+        seconds, self.read_at = time.monotonic() - self.read_at, time.monotonic()
+        self.state.seconds += seconds
+        if timed and self.step - self.first_step > _UNTIMED_STEPS:
+            self.state.timed_seconds += seconds
+            self.state.timed_tokens += tokens
+
+    def _read_figures(self) -> None:
+        self._read_clock()
+        total, count = self.sums.tolist()
+        self.loss = total / count if count else self.loss
+
+    def _stop_if_diverged(self, trainer: Trainer, is_last: bool) -> None:
+        in_a_row = int(self.module.skipped_in_a_row)
+        is_scaled = getattr(trainer.precision_plugin, "scaler", None) is not None
+        if in_a_row >= _DIVERGED_STEPS or (is_last and not is_scaled and in_a_row > (self.step - self.first_step) / 2):
+            raise UserError(
+                f"Training diverged: the last {in_a_row} gradients before step {self.step} were not finite. "
+                "Lower optimizer.lr, or raise optimizer.warmup_steps."
+            )
+
+    def _position(self) -> str:
+        return f"epoch {self.step / self.plan.epoch_steps:.1f}, step {self.step}/{self.plan.total_steps}"
+
+    def _show(self) -> None:
+        self._read_figures()
+        pace = (time.monotonic() - self.started_at) / (self.step - self.first_step)
+        left = timedelta(seconds=round(pace * (self.plan.total_steps - self.step)))
+        speed = self.state.tokens_per_second()
+        self.display.show(self.step, f"{self._position()}: loss {self.loss:.3f}, {speed:,.0f} tokens/s, {left} left")
+
+    def _log_training(self, trainer: Trainer) -> None:
+        self._read_figures()
+        self.sums.zero_()
+        figures = {
+            "train/loss": self.loss,
+            "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
+            "train/gradient_norm": float(self.module.gradient_norm),
+            "train/tokens_per_second": self.state.tokens_per_second(),
+        }
+        self._log(trainer, figures)
+
+    def _log(self, trainer: Trainer, figures: dict[str, float]) -> None:
+        for logger in trainer.loggers:
+            logger.log_metrics({"epoch": self.step / self.plan.epoch_steps} | figures, self.step)
+            logger.save()

@@ -1,0 +1,138 @@
+"""From the `trainer` section to a Lightning Trainer."""
+
+import inspect
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch import callbacks, loggers
+from lightning.pytorch.plugins import MixedPrecision, Precision
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from seqkit.errors import UserError, did_you_mean
+from seqkit.infer.predictor import default_device
+from seqkit.nn.precision import has_fast_products
+from seqkit.recipe import Recipe, TrainerSettings
+from seqkit.train.checkpoints import SafeCheckpointIO
+from seqkit.train.components import build_optimizer, construct, from_spec
+from seqkit.train.plan import Plan
+
+_PLANNED = ("limit_train_batches", "val_check_interval", "check_val_every_n_epoch")  # `Plan` reads these
+_OURS = {
+    "default_root_dir": "Set out.",
+    "enable_checkpointing": "A run always has checkpoints; checkpoint.* says how often.",
+    "fast_dev_run": "Set trainer.max_steps=1.",
+    "overfit_batches": "Name a small file as data.train and data.valid.",
+    "barebones": "Set trainer.logger=false and trainer.enable_progress_bar=false.",
+    "plugins": "seqkit sets the plugins itself.",
+    "use_distributed_sampler": "seqkit makes the batches itself.",
+    "reload_dataloaders_every_n_epochs": "seqkit makes the batches itself.",
+}
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide its notices, and its advice about things that seqkit does in another way."""
+    logs = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
+    levels = [log.level for log in logs]
+    with warnings.catch_warnings():
+        for message in (".*smaller than the logging interval", ".*LeafSpec", "RNN module weights are not part of"):
+            warnings.filterwarnings("ignore", message)
+        try:
+            for log in logs:
+                log.setLevel(logging.WARNING)
+            yield
+        finally:
+            for log, level in zip(logs, levels, strict=True):
+                log.setLevel(level)
+
+
+def check_training_settings(recipe: Recipe) -> None:
+    """Find the mistakes that only Lightning or the optimiser can see, before any work is done."""
+    given, known = recipe.trainer.model_extra or {}, inspect.signature(Trainer).parameters
+    for name, value in given.items():
+        if name in _OURS:
+            raise UserError(f"trainer.{name} does not apply here. {_OURS[name]}")
+        if name not in known:
+            raise UserError(
+                f"trainer.{name} is not a setting. {did_you_mean(f'trainer.{name}', [f'trainer.{name}' for name in known])}"
+            )
+        is_amount = type(value) is int and value > 0 or type(value) is float and 0 < value <= 1
+        if name in _PLANNED and not is_amount and (value is not None or name == "limit_train_batches"):
+            raise UserError(f"trainer.{name} cannot be {value}: it should be a count, or a share up to 1.0.")
+    if recipe.validation.every_steps and (given.get("val_check_interval") or given.get("check_val_every_n_epoch")):
+        raise UserError(
+            "validation.every_steps and trainer.val_check_interval or check_val_every_n_epoch exclude each other."
+        )
+    build_optimizer(recipe.optimizer, torch.nn.Linear(1, 1), fused=False)
+    with quiet_lightning():
+        trainer = build_trainer(recipe.trainer, Plan(1, 1, 0, 1), Path(), [])
+    if trainer.num_devices * trainer.num_nodes > 1:
+        raise UserError(
+            "This version of seqkit trains on one device. Leave trainer.devices and trainer.num_nodes at 1."
+        )
+
+
+def training_device(settings: TrainerSettings) -> torch.device:
+    accelerator = (settings.model_extra or {}).get("accelerator", "auto")
+    if accelerator not in ("auto", "cpu", "cuda", "gpu"):
+        raise UserError(f"trainer.accelerator cannot be {accelerator}. The choices are auto, cpu and cuda.")
+    if accelerator in ("cuda", "gpu") and not torch.cuda.is_available():
+        raise UserError(f"trainer.accelerator is {accelerator}, but PyTorch sees no CUDA device.")
+    return torch.device("cpu") if accelerator == "cpu" else default_device()
+
+
+def build_trainer(settings: TrainerSettings, plan: Plan, folder: Path, own_callbacks: list[Callback]) -> Trainer:
+    device = training_device(settings)
+    added = [from_spec(spec, callbacks, Callback, "trainer.callbacks") for spec in settings.callbacks]
+    given = {name: value for name, value in (settings.model_extra or {}).items() if name not in _PLANNED}
+    defaults = {"devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 20}
+    fixed = {
+        "accelerator": device.type,
+        "max_steps": plan.total_steps,
+        "max_epochs": math.ceil(plan.total_steps / plan.epoch_steps),
+        "accumulate_grad_batches": settings.accumulate_grad_batches,
+        "val_check_interval": plan.validation_steps * settings.accumulate_grad_batches,
+        "check_val_every_n_epoch": None,
+        "callbacks": [*added, *own_callbacks],
+        "logger": _loggers(settings, folder),
+        "plugins": [_precision(settings, device), SafeCheckpointIO(), LightningEnvironment()],
+        "default_root_dir": folder,
+        "enable_checkpointing": any(isinstance(callback, callbacks.Checkpoint) for callback in added),
+        "enable_progress_bar": any(isinstance(callback, callbacks.ProgressBar) for callback in added),
+        "use_distributed_sampler": False,
+    }
+    trainer: Trainer = construct(Trainer, "trainer", **defaults | given | fixed)
+    return trainer
+
+
+def _precision(settings: TrainerSettings, device: torch.device) -> Precision:
+    precision = settings.precision
+    if precision == "auto":
+        without_bfloat16: Any = "16-mixed" if device.type == "cuda" else "32-true"
+        precision = "bf16-mixed" if has_fast_products(device, torch.bfloat16) else without_bfloat16
+    if precision == "32-true":
+        return Precision()
+    return MixedPrecision(
+        precision, device.type, torch.amp.GradScaler(device.type) if precision == "16-mixed" else None
+    )
+
+
+def _loggers(settings: TrainerSettings, folder: Path) -> list[loggers.Logger]:
+    if settings.logger is False:
+        return []
+    specs = (
+        [] if settings.logger is True else settings.logger if isinstance(settings.logger, list) else [settings.logger]
+    )
+    added = [
+        from_spec(spec, loggers, loggers.Logger, "trainer.logger", save_dir=str(folder))
+        for spec in specs
+        if spec != "csv"
+    ]
+    return [loggers.CSVLogger(folder, name="logs"), *added]
