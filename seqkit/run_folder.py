@@ -62,6 +62,10 @@ class RunFolder:
     def has_results(self) -> bool:
         return self.is_run() and (self.last_checkpoint.exists() or self.model.exists())
 
+    def is_finished(self, given: Values) -> bool:
+        """Whether the run has ended under exactly these settings."""
+        return self.has_results() and self.metrics.exists() and self.read().finished and self.read().given == given
+
     def read(self) -> RunRecord:
         return RunRecord(**read_json(self._record))
 

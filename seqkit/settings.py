@@ -57,8 +57,10 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
     def with_defaults(self: S, defaults: Mapping[str, Any]) -> S:
-        """A copy in which these dotted settings stand wherever none was given."""
-        return validate(type(self), layer(type(self), nest(defaults), self.given()))
+        """A copy in which these dotted settings stand wherever none, or null, was given."""
+        given, flat = self.given(), flatten(self.given())
+        for_null = {name: value for name, value in defaults.items() if name in flat and flat[name] is None}
+        return validate(type(self), layer(None, layer(type(self), nest(defaults), given), nest(for_null)))
 
 
 def refusal(name: str, problem: str) -> PydanticCustomError:

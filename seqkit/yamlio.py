@@ -4,14 +4,14 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, Node
 
 from seqkit.errors import UserError
 
-MAX_CHARACTERS, MAX_DEPTH, MAX_ALIASES = 100_000, 16, 16
+MAX_CHARACTERS, MAX_DEPTH, MAX_ALIASES = 100_000, 16, 8
 
 
 def parse_yaml(text: str, origin: str) -> Any:
@@ -29,11 +29,16 @@ def parse_yaml(text: str, origin: str) -> Any:
 
 def _refuse_explosive(text: str, origin: str) -> None:
     """Deep nesting, or aliases of aliases, would let a short text take unbounded time."""
-    depth = aliases = 0
+    open_anchors: list[str | None] = []
+    aliases = 0
     for event in YAML(typ="safe", pure=True).parse(text):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        aliases += isinstance(event, AliasEvent)
-        if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+        if isinstance(event, CollectionStartEvent):
+            open_anchors.append(event.anchor)
+        elif isinstance(event, CollectionEndEvent):
+            open_anchors.pop()
+        is_alias = isinstance(event, AliasEvent)
+        aliases += is_alias
+        if len(open_anchors) > MAX_DEPTH or aliases > MAX_ALIASES or (is_alias and event.anchor in open_anchors):
             raise UserError(f"{origin} is past the limit of {MAX_DEPTH} levels of nesting and {MAX_ALIASES} aliases.")
 
 

@@ -23,9 +23,10 @@ _TITLE_ROWS = 10
 _LONE_CR = "\ud800"  # stands in while `csv`, which would end a row at it, reads; no text holds it
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 _NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
-_USUAL_NAMES = set(
-    ["id", "src", "tgt", "trg", "source", "target", "input", "output", "text", "sentence", "translation", "label", "original", "question", "answer", "en", "de", "fr", "es", "it", "pt", "nl", "ru", "zh", "ja", "ko", "ar", "english", "german", "french", "spanish", "italian", "chinese", "japanese", "russian"]
-)
+_USUAL_NAMES = """
+    id src tgt trg source target input output text sentence translation label original question answer
+    en de fr es it pt nl ru zh ja ko ar english german french spanish italian chinese japanese russian
+""".split()
 
 
 def read_delimited(
@@ -39,9 +40,7 @@ def read_delimited(
     quoted = is_csv or separator != "\t" or _has_quoted_header(preview, columns)
     top = _preview_rows(preview, name, separator, quoted)
     header = _find_header(top, name, columns)
-    width = len(header[1]) if header else _width(top[0][1] if top else [])
-    if not header and width < len(columns.fields):  # the first row may have an empty last cell
-        width = max(width, min(len(columns.fields), len(top[0][1]) if top else 0))
+    width = len(header[1]) if header else _usual_width(top, len(columns.fields))
     names = [cell.strip() for cell in header[1]] if header else _positional_names(width, name, columns)
     positions = columns.find(names, name)
 
@@ -90,6 +89,11 @@ def _width(cells: list[str]) -> int:
     return max((at for at, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
+def _usual_width(top: list[Row], fields: int) -> int:
+    """Of a table without a header. Empty cells at the end count only where a field may stand."""
+    return statistics.mode([max(_width(cells), min(fields, len(cells))) for _, cells in top] or [fields])
+
+
 def _preview_rows(preview: list[str], name: str, separator: str, quoted: bool) -> list[Row]:
     rows = []
     with suppress(UserError):  # the preview may end inside a quoted cell; a real fault shows again later
@@ -135,18 +139,16 @@ def _choose_separator(preview: list[str], name: str, is_csv: bool, columns: Colu
 def _find_header(top: list[Row], name: str, columns: Columns) -> Row | None:
     if columns.settings.header is False or not top:
         return None
-    # A title above the header has fewer cells than the table.
-    usual = statistics.mode(_width(cells) for _, cells in top)
-    first = next((at for at, (_, cells) in enumerate(top) if _width(cells) >= usual), 0)
+    # The table starts at its first full row: a title above it has fewer cells.
+    usual_width = statistics.mode(_width(cells) for _, cells in top)
+    first = next(at for at, (_, cells) in enumerate(top) if _width(cells) >= usual_width)
     for at, row in enumerate(top[:_TITLE_ROWS]):
         named = _names_columns(row[1], columns)
-        if named >= len(columns.fields) > 1 or (
-            named and at <= first and len(row[1]) >= usual and _width(row[1]) > (usual > 1)
-        ):
+        if named > 1 or (named and at == first):
             return row
-    number, cells = top[first]
     if columns.settings.header:
         return top[first]
+    number, cells = top[first]
     if _looks_like_header(cells, [cells for _, cells in top[first + 1 :]]):
         remedy = "Set data.header=true" if columns.by_position() else columns.remedy([cell.strip() for cell in cells])
         raise UserError(

@@ -2,11 +2,10 @@
 
 import io
 import json
-import os
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -30,7 +29,7 @@ class TokenizerSettings(Settings):
     """Subwords lose nothing of any text; words and characters that training did not see become <unk>."""
     vocab_size: Annotated[int, Field(gt=len(SPECIALS))] | None = None
     """The most tokens. By default subwords follow the corpus size, up to 32,000; words stop at 50,000."""
-    algorithm: Annotated[Literal["bpe", "unigram"], Only("type", "sentencepiece")] = "bpe"
+    algorithm: Annotated[Literal["unigram", "bpe"], Only("type", "sentencepiece")] = "unigram"
     """How subwords are learnt."""
     model: Annotated[Path | None, Only("type", "sentencepiece")] = None
     """A trained SentencePiece model to use, in place of learning one."""
@@ -39,7 +38,7 @@ class TokenizerSettings(Settings):
 
     @model_validator(mode="after")
     def _given_or_learnt(self) -> Self:
-        if self.model and (self.vocab_size or self.algorithm != "bpe"):
+        if self.model and (self.vocab_size or self.algorithm != "unigram"):
             raise refusal("vocab_size" if self.vocab_size else "algorithm", "has no effect on a given model")
         return self
 
@@ -127,7 +126,7 @@ class SentencePieces(Tokenizer):
                 max_sentence_length=2**15,
                 bos_id=-1,
                 eos_id=-1,
-                num_threads=os.cpu_count() or 1,
+                num_threads=16,  # fixed, since the result depends on it
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
@@ -155,8 +154,13 @@ def _reservoir(texts: Iterable[str], size: int) -> tuple[list[str], int]:
 class _Vocabulary(Tokenizer):
     """A list of tokens, and a rule to split text into them."""
 
-    split: Callable[[str], list[str]]
-    join: Callable[[list[str]], str]
+    @staticmethod
+    @abstractmethod
+    def split(text: str) -> list[str]: ...
+
+    @staticmethod
+    @abstractmethod
+    def join(tokens: list[str]) -> str: ...
 
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = [*SPECIALS, *tokens]
@@ -187,8 +191,14 @@ class _Vocabulary(Tokenizer):
 
 class Characters(_Vocabulary):
     suffix = ".characters"
-    split = staticmethod(list)
-    join = staticmethod("".join)
+
+    @staticmethod
+    def split(text: str) -> list[str]:
+        return list(text)
+
+    @staticmethod
+    def join(tokens: list[str]) -> str:
+        return "".join(tokens)
 
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"

@@ -63,8 +63,8 @@ class _StandardCell(Cell):
 
     def run(self, inputs: Tensor, state: CellState | None = None) -> tuple[Tensor, CellState]:
         # cuDNN fuses all standard cells; on a CPU only the LSTM has a fused kernel.
-        dtype = product_dtype(self.from_input.weight)
-        if inputs.is_cuda or (isinstance(self, LSTMCell) and has_fast_products(inputs.device, dtype)):
+        is_fused_on_cpu = isinstance(self, LSTMCell) and has_fast_products(inputs.device, product_dtype(inputs))
+        if inputs.is_cuda or (inputs.is_cpu and is_fused_on_cpu):
             return self.run_library(inputs, state)
         return super().run(inputs, state)
 

@@ -12,6 +12,7 @@ from seqkit.nn.linear import StepLinear
 from seqkit.nn.loop import scan
 from seqkit.nn.norms import NORMS
 from seqkit.nn.pointwise import Dropout, tanh
+from seqkit.nn.precision import product_dtype
 
 
 class DecoderState(NamedTuple):
@@ -46,11 +47,11 @@ class CellStack(nn.Module):
     def cells(self) -> list[Cell]:
         return cast(list[Cell], list(self.layers))
 
-    def initial_state(self, summaries: list[Tensor]) -> tuple[CellState, ...]:
+    def initial_state(self, encoder_states: list[Tensor]) -> tuple[CellState, ...]:
         """Start each layer from the encoder layer that is as far from the top, or else from its lowest."""
         cells = self.cells
-        paired = ([summaries[0]] * len(cells) + summaries)[-len(cells) :]
-        return tuple(cell.initial_state(summary) for cell, summary in zip(cells, paired, strict=True))
+        paired = ([encoder_states[0]] * len(cells) + encoder_states)[-len(cells) :]
+        return tuple(cell.initial_state(hidden) for cell, hidden in zip(cells, paired, strict=True))
 
     def forward(self, projected: Tensor, states: tuple[CellState, ...]) -> tuple[Tensor, tuple[CellState, ...]]:
         """One step, from the first cell's projected input [rows, projected] to the top [rows, hidden]."""
@@ -88,7 +89,7 @@ class Decoder(nn.Module):
 
     def _first_state(self, encoded: Encoded, carry: Tensor) -> DecoderState:
         step = torch.zeros_like(encoded.outputs.lengths)
-        return DecoderState(self.stack.initial_state(encoded.summaries), carry, step)
+        return DecoderState(self.stack.initial_state(encoded.states), carry, step)
 
     def _second_input(self, size: int) -> StepLinear:
         """Adding this layer's output to `project`'s is the same as concatenating their inputs."""
@@ -109,7 +110,7 @@ class PlainDecoder(Decoder):
         self.from_context = self._second_input(stack.hidden_size)
 
     def start(self, encoded: Encoded) -> tuple[DecoderState, None]:
-        return self._first_state(encoded, encoded.summaries[-1]), None
+        return self._first_state(encoded, encoded.last.to(product_dtype(encoded.last))), None
 
     def forward(self, projected: Tensor, state: DecoderState, memory: None) -> tuple[Tensor, DecoderState]:
         context = state.carry
@@ -126,7 +127,7 @@ class BahdanauDecoder(Decoder):
         self.from_context = self._second_input(stack.hidden_size)
 
     def start(self, encoded: Encoded) -> tuple[DecoderState, Memory]:
-        return self._first_state(encoded, encoded.summaries[-1]), self.attention.remember(encoded.outputs)
+        return self._first_state(encoded, encoded.states[-1]), self.attention.remember(encoded.outputs)
 
     def forward(self, projected: Tensor, state: DecoderState, memory: Memory) -> tuple[Tensor, DecoderState]:
         previous_top = state.carry
@@ -154,8 +155,7 @@ class LuongDecoder(Decoder):
         self.from_attentional = self._second_input(output_size) if input_feeding else None
 
     def start(self, encoded: Encoded) -> tuple[DecoderState, Memory]:
-        summary = encoded.summaries[-1]
-        attentional = summary.new_zeros(len(summary), self.output_size)
+        attentional = encoded.last.new_zeros(len(encoded.last), self.output_size)
         return self._first_state(encoded, attentional), self.attention.remember(encoded.outputs)
 
     def forward(self, projected: Tensor, state: DecoderState, memory: Memory) -> tuple[Tensor, DecoderState]:

@@ -1,6 +1,6 @@
 """The stacked, optionally bidirectional, recurrent encoder."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,8 @@ from seqkit.nn.pointwise import Dropout
 
 class Encoded(NamedTuple):
     outputs: Padded  # [batch, time, hidden]; what stands at padded positions is meaningless
-    summaries: list[Tensor]  # for each layer [batch, hidden]: its output after reading the whole row
+    last: Tensor  # [batch, hidden]: each direction's part of `outputs` where it has read the whole row
+    states: list[Tensor]  # for each layer [batch, hidden]: its cells' own outputs at those places
 
 
 class EncoderLayer(nn.Module):
@@ -25,18 +26,22 @@ class EncoderLayer(nn.Module):
         self.forwards: Cell = cell(input_size, hidden_size - backward_size)
         self.backwards: Cell | None = cell(input_size, backward_size) if bidirectional else None
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """inputs [time, batch, input] -> outputs [time, batch, hidden] and summary [batch, hidden]."""
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """inputs [time, batch, input] -> outputs [time, batch, hidden]."""
         # Padding follows the real steps in both directions, so it never reaches them. Packed
         # sequences would lose the fused kernel and could not be captured in a CUDA graph.
-        last = (lengths - 1).clamp(min=0)[None]
         ahead, _ = self.forwards.run(inputs)
         if self.backwards is None:
-            return ahead, take_steps(ahead, last)[0]
+            return ahead
         order = reversal(lengths, len(inputs))
         back, _ = self.backwards.run(take_steps(inputs, order))
-        summary = torch.cat([take_steps(ahead, last), take_steps(back, last)], -1)[0]
-        return torch.cat([ahead, take_steps(back, order)], -1), summary
+        return torch.cat([ahead, take_steps(back, order)], -1)
+
+    def ends(self, outputs: Tensor, lengths: Tensor) -> Tensor:
+        """outputs [time, batch, hidden] -> what each direction wrote last [batch, hidden]."""
+        split = self.forwards.hidden_size
+        at_last_step = take_steps(outputs, (lengths - 1).clamp(min=0)[None])[0]
+        return torch.cat([at_last_step[:, :split], outputs[0, :, split:]], -1)
 
 
 class Encoder(nn.Module):
@@ -66,12 +71,11 @@ class Encoder(nn.Module):
 
     def forward(self, inputs: Padded) -> Encoded:
         """inputs [batch, time, input]."""
-        mask = inputs.mask.T
-        x, summary = self.layers[0](inputs.values.transpose(0, 1).contiguous(), inputs.lengths)
-        summaries = [summary]
-        for norm, layer in zip(self.norms[:-1], self.layers[1:], strict=True):
-            y, summary = layer(self.dropout(norm(x, mask)), inputs.lengths)
-            x = x + y if self.residual else y
-            summaries.append(summary)
-        outputs = self.norms[-1](x, mask).transpose(0, 1)
-        return Encoded(Padded(outputs, inputs.lengths), summaries)
+        x, mask, lengths = inputs.values.transpose(0, 1).contiguous(), inputs.mask.T, inputs.lengths
+        stream, states = x, []
+        for depth, (layer, norm) in enumerate(zip(cast(list[EncoderLayer], self.layers), self.norms, strict=True)):
+            outputs = layer(self.dropout(x) if depth else x, lengths)
+            states.append(layer.ends(outputs, lengths))
+            stream = stream + outputs if self.residual and depth else outputs
+            x = norm(stream, mask)
+        return Encoded(Padded(x.transpose(0, 1), lengths), layer.ends(x, lengths), states)

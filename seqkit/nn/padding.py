@@ -28,4 +28,4 @@ def take_steps(sequences: Tensor, steps: Tensor) -> Tensor:
     """Pick steps [n, batch] from each row of sequences [time, batch, size]: [n, batch, size]."""
     batch = sequences.shape[1]
     rows = steps * batch + torch.arange(batch, device=steps.device)
-    return sequences.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, steps.shape)
+    return sequences.flatten(0, 1).index_select(0, rows.flatten()).view(*steps.shape, -1)

@@ -13,7 +13,8 @@ def at_least_float32(x: Tensor) -> Tensor:
 def product_dtype(operand: Tensor) -> torch.dtype:
     """The type in which matrix products with this tensor are computed."""
     device = operand.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else operand.dtype
+    is_mixed = device != "meta" and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if is_mixed else operand.dtype
 
 
 @cache

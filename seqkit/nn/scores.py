@@ -1,5 +1,6 @@
 """Attention scores: how well a decoder state (the query) matches each source position."""
 
+import math
 from collections.abc import Callable
 
 import torch.nn.functional as F
@@ -26,23 +27,24 @@ class Score(nn.Module):
 
 
 class DotScore(Score):
-    """hᵀ h̄ (Luong et al., 2015, section 3.1)."""
+    """hᵀ h̄ (Luong et al., 2015, section 3.1), divided by √size so that the softmax does not saturate."""
+
+    def keys(self, memory: Tensor) -> Tensor:
+        return memory / math.sqrt(memory.shape[-1])
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         return (keys @ queries.to(keys.dtype).mT).mT  # this way round, the keys' gradient is contiguous
 
 
 class GeneralScore(DotScore):
-    """hᵀ W h̄ (Luong et al., 2015, section 3.1), divided by √size so that training starts smoothly."""
+    """hᵀ W h̄ (Luong et al., 2015, section 3.1), divided by √size too."""
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.key = StepLinear(size, size, bias=False)
-        self.scale = size**-0.5
 
     def keys(self, memory: Tensor) -> Tensor:
-        keys: Tensor = self.key(memory) * self.scale
-        return keys
+        return super().keys(self.key(memory))
 
 
 class AdditiveScore(Score):

@@ -39,7 +39,7 @@ class GraphedStep:
 
     def __init__(self, step: nn.Module, capture: Capture = capture_cuda) -> None:
         self.step, self.capture = step, capture
-        self.trained = {name: weight for name, weight in step.named_parameters() if weight.requires_grad}
+        self.trained = [weight for weight in step.parameters() if weight.requires_grad]
         self.graphs: dict[Shape, TensorFunction] = {}
         self.seen: Counter[Shape] = Counter()
 
@@ -51,7 +51,7 @@ class GraphedStep:
                 loss: Loss = self.step(batch)
                 return loss
             self.graphs[shape] = self._capture(batch)
-        outputs = self.graphs[shape](*_tensors(batch), *_CopyGradients.apply(*self.trained.values()))
+        outputs = self.graphs[shape](*_tensors(batch), *_CopyGradients.apply(*self.trained))
         return Loss(*(output.clone() for output in outputs))  # the next replay overwrites its outputs
 
     def _capture(self, batch: Batch) -> TensorFunction:
@@ -60,12 +60,19 @@ class GraphedStep:
 
         def flat_step(*tensors: Tensor) -> tuple[Tensor, ...]:
             inputs = {name: Padded(*tensors[2 * at : 2 * at + 2]) for at, name in enumerate(names)}
-            weights = dict(zip(self.trained, tensors[2 * len(names) :], strict=True))
+            stand_ins = dict(zip(self.trained, tensors[2 * len(names) :], strict=True))
+            # Each module once: functional_call fails to restore one that it reaches by two names.
+            weights = {
+                name: stand_ins[weight]
+                for prefix, module in self.step.named_modules()
+                for name, weight in module.named_parameters(prefix, recurse=False, remove_duplicate=False)
+                if weight.requires_grad
+            }
             with torch.autocast(device.type, *autocast, cache_enabled=False):
-                return tuple(torch.func.functional_call(self.step, weights, (inputs,)))
+                return tuple(torch.func.functional_call(self.step, weights, (inputs,), tie_weights=False))
 
         # Aliases share the weights' memory but not their hooks, which would break the capture.
-        aliases = [weight.detach().requires_grad_() for weight in self.trained.values()]
+        aliases = [weight.detach().requires_grad_() for weight in self.trained]
         # Warm-up really runs the model, so its buffers and the random state are put back afterwards.
         buffers = [buffer.clone() for buffer in self.step.buffers()]
         with (
@@ -83,7 +90,7 @@ def _tensors(batch: Batch) -> list[Tensor]:
 
 
 class _CopyGradients(torch.autograd.Function):
-    """A graph returns its own gradient buffers. Autograd would keep them as `.grad`, for the next replay to overwrite."""
+    """A graph returns its own gradient buffers, which autograd would keep and the next replay overwrite."""
 
     @staticmethod
     def forward(ctx: Any, *weights: Tensor) -> tuple[Tensor, ...]:

@@ -19,9 +19,13 @@ from seqkit.train.trainer import build_trainer, quiet_lightning, training_device
 _VALIDATION_BATCH = 1000  # records; the predictor sorts and splits them
 
 
+def uses_graphs(task: Task[Any]) -> bool:
+    return task.capturable and task.recipe.cuda_graphs and training_device(task.recipe.trainer).type == "cuda"
+
+
 def train(task: Task[Any], model: nn.Module, corpus: Corpus, plan: Plan, state: RunState, folder: RunFolder) -> None:
     recipe, settings = task.recipe, task.recipe.trainer
-    graphs = recipe.cuda_graphs and task.capturable and training_device(settings).type == "cuda"
+    graphs = uses_graphs(task)
     module = TaskModule(task, model, state, graphs)
     reporter = Reporter(module, plan, (settings.model_extra or {}).get("enable_progress_bar", True))
     checkpoints = Checkpoints(module, folder, plan)

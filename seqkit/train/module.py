@@ -56,11 +56,11 @@ class TaskModule(lightning.LightningModule):
         part = batch_idx % self.trainer.accumulate_grad_batches
         # Seeding each step by its number makes a resumed run exact with no random state to store.
         torch.manual_seed(int(np.random.SeedSequence((self.recipe.seed, self.global_step, part)).generate_state(1)[0]))
-        total, count = self.compute_loss(batch)
-        self.update_loss = total.detach() + (self.update_loss if part else 0)
-        self.update_count = count + (self.update_count if part else 0)
+        loss = self.compute_loss(batch)
+        self.update_loss = loss.total.detach() + (self.update_loss if part else 0)
+        self.update_count = loss.count + (self.update_count if part else 0)
         # The budget stands in for the true count, which is known only after the update's last part.
-        return total / self.recipe.data.batch_tokens
+        return loss.total / self.recipe.data.batch_tokens
 
     @torch.no_grad()
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -88,7 +88,7 @@ class TaskModule(lightning.LightningModule):
     def _skip_if(self, is_bad: Tensor, optimizer: torch.optim.Optimizer) -> None:
         self.skipped_steps += is_bad
         self.skipped_in_a_row = (self.skipped_in_a_row + 1) * is_bad
-        if is_bad.is_cuda and optimizer.defaults.get("fused"):
+        if optimizer.defaults.get("fused"):
             optimizer.found_inf = is_bad.float()  # type: ignore[attr-defined]  # as a loss scaler would
         elif is_bad:
             optimizer.zero_grad()

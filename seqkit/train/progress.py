@@ -76,7 +76,7 @@ class Reporter(Callback):
             self._stop_if_diverged(trainer, is_last)
         if self.display.is_due():
             self._show()
-        if self.step % trainer.log_every_n_steps == 0 or is_last:
+        if self.step % trainer.log_every_n_steps == 0 or is_last:  # type: ignore[attr-defined]
             self._log_training(trainer)
 
     def on_validation_start(self, trainer: Trainer, _: Any) -> None:
@@ -122,8 +122,8 @@ class Reporter(Callback):
         self._read_figures()
         pace = (time.monotonic() - self.started_at) / (self.step - self.first_step)
         left = timedelta(seconds=round(pace * (self.plan.total_steps - self.step)))
-        speed = self.state.tokens_per_second()
-        self.display.show(self.step, f"{self._position()}: loss {self.loss:.3f}, {speed:,.0f} tokens/s, {left} left")
+        speed = f"{self.state.tokens_per_second():,.0f}" if self.state.timed_tokens else "-"
+        self.display.show(self.step, f"{self._position()}: loss {self.loss:.3f}, {speed} tokens/s, {left} left")
 
     def _log_training(self, trainer: Trainer) -> None:
         self._read_figures()

@@ -1,6 +1,6 @@
 """What a run remembers beside weights and optimiser state."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from seqkit.task import Scores
@@ -25,7 +25,7 @@ class RunState:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"schedule": Schedule(**values["schedule"])})
+        return replace(cls(**values), schedule=Schedule(**values["schedule"]))
 
     def is_complete(self, total_steps: int) -> bool:
         return self.stopped_early or self.step >= total_steps

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import callbacks, loggers
 from lightning.pytorch.plugins import MixedPrecision, Precision
-from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from seqkit.errors import UserError, did_you_mean
 from seqkit.infer.predictor import default_device
@@ -60,16 +60,12 @@ def check_training_settings(recipe: Recipe) -> None:
         if name in _OURS:
             raise UserError(f"trainer.{name} does not apply here. {_OURS[name]}")
         if name not in known:
-            raise UserError(
-                f"trainer.{name} is not a setting. {did_you_mean(f'trainer.{name}', [f'trainer.{name}' for name in known])}"
-            )
+            raise UserError(f"trainer.{name} is not a setting. {did_you_mean(name, known)}")
         is_amount = type(value) is int and value > 0 or type(value) is float and 0 < value <= 1
         if name in _PLANNED and not is_amount and (value is not None or name == "limit_train_batches"):
             raise UserError(f"trainer.{name} cannot be {value}: it should be a count, or a share up to 1.0.")
     if recipe.validation.every_steps and (given.get("val_check_interval") or given.get("check_val_every_n_epoch")):
-        raise UserError(
-            "validation.every_steps and trainer.val_check_interval or check_val_every_n_epoch exclude each other."
-        )
+        raise UserError("Set validation.every_steps or trainer.val_check_interval and its like, not both.")
     build_optimizer(recipe.optimizer, torch.nn.Linear(1, 1), fused=False)
     with quiet_lightning():
         trainer = build_trainer(recipe.trainer, Plan(1, 1, 0, 1), Path(), [])

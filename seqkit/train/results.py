@@ -1,0 +1,72 @@
+"""The end of a run: its model, test predictions and metrics."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torch import nn
+
+from seqkit.console import counted, say
+from seqkit.corpus import Corpus, Splits
+from seqkit.data.records import Record
+from seqkit.files import json_line, write_json, write_text
+from seqkit.infer.model_folder import load_model, save_model
+from seqkit.infer.predictor import Predictor
+from seqkit.infer.scoring import evaluate
+from seqkit.run_folder import RunFolder
+from seqkit.task import Prediction, Scores
+from seqkit.train.checkpoints import read_checkpoint
+from seqkit.train.state import RunState
+from seqkit.train.trainer import training_device
+
+_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    metrics: Scores  # as in metrics.json
+    samples: list[tuple[Record, Prediction]] = field(default_factory=list)
+
+    def load(self) -> Predictor:
+        return load_model(self.folder)
+
+
+def conclude(
+    splits: Splits, model: nn.Module, corpus: Corpus, state: RunState, folder: RunFolder, resumed_from: int
+) -> Run:
+    """Store the best weights as the model, and test it."""
+    task = splits.task
+    weights = read_checkpoint(folder.best_checkpoint if state.best_scores else folder.last_checkpoint)["state_dict"]
+    model.load_state_dict({name.removeprefix("model."): weight for name, weight in weights.items()})
+    save_model(task, model, folder.model)
+
+    device = training_device(task.recipe.trainer)
+    predictor = Predictor(task, model.to(device).eval(), device)
+    metrics = dict(state.best_scores)
+    if splits.has("test"):
+        evaluation = evaluate(predictor, splits.read_test())
+        metrics = evaluation.scores("test") | metrics
+        predicted = list(zip(evaluation.records, evaluation.predictions, strict=True))
+        _write_predictions(predicted, folder)
+    else:
+        say("data.test is not set, so there are only validation scores")
+        predicted = list(zip(corpus.valid, predictor.predict_records(corpus.valid[:_SAMPLES]), strict=False))
+    if state.skipped_steps:
+        say(f"{counted(state.skipped_steps, 'update')} had a gradient that was not finite, and changed nothing")
+    metrics |= {
+        "train/seconds": state.seconds,
+        "train/tokens_per_second": state.tokens_per_second(),
+        "train/steps": state.step,
+        "train/best_step": state.best_step or state.step,
+        "train/skipped_steps": state.skipped_steps,
+        "train/resumed_from_step": resumed_from,
+    }
+    write_json(folder.metrics, metrics)
+    shown = [pair for pair in predicted if not pair[0].empty_fields()]
+    return Run(folder.path, metrics, shown[:: max(1, len(shown) // _SAMPLES)][:_SAMPLES])
+
+
+def _write_predictions(predicted: list[tuple[Record, Prediction]], folder: RunFolder) -> None:
+    write_text(folder.path / "predictions.txt", "".join(f"{prediction.line}\n" for _, prediction in predicted))
+    rows = (record.values | {"prediction": prediction.as_json()} for record, prediction in predicted)
+    write_text(folder.path / "predictions.jsonl", "".join(f"{json_line(row)}\n" for row in rows))

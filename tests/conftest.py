@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+import seqkit
+from helpers import tiny_recipe, write_pairs
+
+os.environ["OMP_NUM_THREADS"] = "1"  # for the commands that tests start; the tests themselves run in parallel
+os.environ["HF_HUB_OFFLINE"] = "1"
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return write_pairs(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory):
+    """A run that has learnt to reverse words. Tests must not change it."""
+    overrides = {"trainer.max_steps": 300, "optimizer.lr": 0.02, "validation.every_steps": 150}
+    return seqkit.fit(tiny_recipe(corpus), overrides | {"out": tmp_path_factory.mktemp("trained") / "run"})
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("SEQKIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; SEQKIT_DATA names their folder")
+    return folder

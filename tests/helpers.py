@@ -1,0 +1,70 @@
+import random
+import subprocess
+import sys
+
+import safetensors.torch
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from seqkit.nn import Padded
+from seqkit.sections import EncoderDecoderSettings
+from seqkit_translation.model import Translator
+
+WORDS = "ant bee cat dog eel fox gnu hen".split()
+VOCABULARY = 11
+
+
+def write_pairs(folder):
+    """The target is the source's words, reversed and in capitals."""
+    rng = random.Random(0)
+    for split, count in (("train", 400), ("valid", 20), ("test", 30)):
+        rows = [rng.choices(WORDS, k=rng.randint(2, 6)) for _ in range(count)]
+        lines = (f"{' '.join(row)}\t{' '.join(reversed(row)).upper()}\n" for row in rows)
+        (folder / f"{split}.tsv").write_text("source\ttarget\n" + "".join(lines))
+    return folder
+
+
+def tiny_recipe(corpus):
+    return {
+        "task": "translation",
+        "precision": "float32",
+        "data": {"dir": str(corpus), "train": "train.tsv", "valid": "valid.tsv", "test": "test.tsv"},
+        "tokenizer": {"type": "words"},
+        "model": {"embedding_size": 16, "hidden_size": 32, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0.1},
+        "trainer": {"max_steps": 6, "precision": "32-true", "accelerator": "cpu"},
+    }
+
+
+def tiny_model(**settings):
+    sizes = {"embedding_size": 6, "hidden_size": 8, "dropout": 0.0}
+    model = Translator(EncoderDecoderSettings(**sizes | settings), VOCABULARY, None)
+    for weight in model.parameters():  # zero biases and unit gains would hide mistakes
+        weight.data += 0.3 * torch.randn_like(weight)
+    return model
+
+
+def random_rows(lengths):
+    return [torch.randint(4, VOCABULARY, (length,)) for length in lengths]
+
+
+def pad(rows, width=0):
+    values = pad_sequence([*rows, torch.zeros(width, dtype=torch.long)], batch_first=True)[:-1]
+    return Padded(values, torch.tensor([len(row) for row in rows]))
+
+
+def gradients(loss, model):
+    names, weights = zip(*((name, w) for name, w in model.named_parameters() if w.requires_grad), strict=True)
+    return dict(zip(names, torch.autograd.grad(loss, weights), strict=True))
+
+
+def last_weights(run):
+    return torch.load(run.folder / "last.ckpt", weights_only=True)["state_dict"]
+
+
+def model_weights(run):
+    return safetensors.torch.load_file(run.folder / "model" / "weights.safetensors")
+
+
+def command(*arguments, stdin=b""):
+    done = subprocess.run([sys.executable, "-m", "seqkit", *map(str, arguments)], input=stdin, capture_output=True)
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
