@@ -56,6 +56,7 @@ TABLES = {
     "joined.tsv": "source\ttarget\n" + TSV.replace("null", "\ufeffsource\ttarget\nnull"),
     "other order.tsv": "id\ttarget\tsource\n" + "".join(f"1\t{target}\t{source}\n" for source, target in PAIRS),
     "all quoted.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in [("source", "target"), *PAIRS]),
+    "all quoted, no header.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in PAIRS),
     "plain.jsonl": json_lines(),
     "nested.jsonl": json_lines(lambda source, target: {"id": 1, "pair": {"Target": target, "Source": source}}),
 }

@@ -37,7 +37,7 @@ def read_delimited(
     if not any(line.strip() for line in preview):
         return
     separator = columns.settings.separator or _choose_separator(preview, name, is_csv, columns)
-    quoted = is_csv or separator != "\t" or _has_quoted_header(preview, columns)
+    quoted = is_csv or separator != "\t" or _quotes_every_cell(preview)
     top = _preview_rows(preview, name, separator, quoted)
     header = _find_header(top, name, columns)
     width = len(header[1]) if header else _usual_width(top, len(columns.fields))
@@ -107,9 +107,11 @@ def _names_columns(cells: list[str], columns: Columns) -> int:
     return len({fold(cell) for cell in cells} & columns.expected_names())
 
 
-def _has_quoted_header(preview: list[str], columns: Columns) -> bool:
-    quoted_names = {f'"{name}"' for name in columns.expected_names()}
-    return any(fold(cell) in quoted_names for line in preview[:_TITLE_ROWS] for cell in line.split("\t"))
+def _quotes_every_cell(preview: list[str]) -> bool:
+    """Some programs write a TSV so. The first row stands for the rest only if it is all names."""
+    rows = [[_QUOTED_CELL.fullmatch(cell) for cell in line.split("\t") if cell] for line in preview if line.strip()]
+    has_quoted_header = all(cell and _NAME.fullmatch(cell[1]) for cell in rows[0])
+    return has_quoted_header or (len(rows) > 1 and all(map(all, rows)))
 
 
 def _choose_separator(preview: list[str], name: str, is_csv: bool, columns: Columns) -> str:
