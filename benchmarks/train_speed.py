@@ -25,7 +25,19 @@ def run(command: list[str], threads: int) -> str:
 def seqkit_speed(data: Path, steps: int, threads: int) -> float:
     with tempfile.TemporaryDirectory() as out:
         settings = [f"data.dir={data}", f"out={out}", f"trainer.max_steps={steps}"]
-        run([sys.executable, "-m", "seqkit", "fit", "reference", *settings, "data.test=null", "trainer.limit_val_batches=0"], threads)
+        run(
+            [
+                sys.executable,
+                "-m",
+                "seqkit",
+                "fit",
+                "reference",
+                *settings,
+                "data.test=null",
+                "trainer.limit_val_batches=0",
+            ],
+            threads,
+        )
         return json.loads(Path(out, "metrics.json").read_text())["train/tokens_per_second"]
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from seqkit.infer.predictor import Predictor
     from seqkit.loading import Overrides, RecipeLike
     from seqkit.task import Scores
-    from seqkit.train.fit import Run
+    from seqkit.train.results import Run
 
 __all__ = ["UserError", "check", "fit", "load", "test"]
 __version__ = "0.1.0"
@@ -55,4 +55,4 @@ def test(model: str | os.PathLike[str], overrides: Overrides | None = None) -> S
     """Score a model on its run's test data, or on `data.test`."""
     from seqkit.infer.scoring import test_model
 
-    return test_model(model, overrides)
+    return test_model(model, overrides).scores("test")

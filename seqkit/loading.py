@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
+from seqkit.corpus import task_reader
 from seqkit.data.lines import read_lines
+from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
 from seqkit.recipe import SPLITS, Recipe
 from seqkit.registry import find_recipe, load_task, task_entries
@@ -15,6 +19,8 @@ from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any]  # by dotted name
+
+_PEEKED_ROWS = 5
 
 
 def open_recipe(recipe: RecipeLike, overrides: Overrides | None = None) -> Task[Any]:
@@ -52,7 +58,7 @@ def configure(
     values = _anchor_splits(values, override_dir or _data_dir(values) or folder)
     above = _anchor_splits(above, override_dir or Path.cwd())
     recipe = validate(cls, layer(cls, values, above), locate)
-    task = task_class(recipe)
+    task = _with_optional_fields(task_class(recipe))
     _check_against_task(task, recipe, locate)
     return task
 
@@ -94,6 +100,19 @@ def _anchor_splits(values: Values, folder: Path) -> Values:
     if not isinstance(data, Mapping):
         return values
     return values | {"data": {name: anchor(value) if name in SPLITS else value for name, value in data.items()}}
+
+
+def _with_optional_fields(task: Task[Any]) -> Task[Any]:
+    """Name in data.columns each optional field that the training data has, so that the model remembers it."""
+    train = task.recipe.data.train
+    if train is None or (isinstance(train, str) and not is_table(train)):
+        return task
+    for field in task.optional_fields:
+        trial = type(task)(task.recipe.with_defaults({f"data.columns.{field}": field}))
+        with suppress(UserError):  # any fault but the field's absence shows again when the data is read
+            if any(field in record.values for record in islice(task_reader(trial, train, "train"), _PEEKED_ROWS)):
+                task = trial
+    return task
 
 
 def _check_against_task(task: Task[Any], recipe: Recipe, locate: Callable[[str], str]) -> None:

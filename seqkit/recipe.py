@@ -43,6 +43,8 @@ class DataSettings(Settings):
     """Training examples with a longer sequence are counted and left out."""
     batch_tokens: PositiveInt = 2048
     """Rows times longest sequence, for one update. The default follows the corpus size."""
+    cache: Path | None = None
+    """The folder that keeps frozen features between runs. By default ~/.cache/seqkit."""
     sample: PositiveInt | None = None
     """While `train` is not set, train on this many synthetic examples that the task makes."""
 
@@ -76,6 +78,8 @@ class OptimizerSettings(Settings):
     """Adds l1 × Σ|w| over the matrices to the loss per token."""
     l2: NonNegativeFloat = 0.0
     """Adds l2 × Σw² over the matrices to the loss per token."""
+    average: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Validate and keep a moving average of the weights, with this decay for each update, as in 0.999."""
     schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
     """How the rate decays after warm-up. linear and cosine reach zero at the end of the run."""
     warmup_steps: NonNegativeInt | None = None

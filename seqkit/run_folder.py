@@ -21,7 +21,7 @@ _MAY_CHANGE = (
     "out",
     "checkpoint",
     "cuda_graphs",
-    *(f"data.{name}" for name in ("dir", *SPLITS)),  # the data counts by its content, not by its place
+    *(f"data.{name}" for name in ("dir", "cache", *SPLITS)),  # the data counts by its content, not by its place
     *(f"trainer.{name}" for name in (*_TRAINER_LIMITS, *_TRAINER_HARDWARE, *_TRAINER_LOGGING)),
 )
 

@@ -1,19 +1,21 @@
 """The plugin contract. A task never sees Lightning, precision or CUDA graphs, and gets them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
-from seqkit.data import Batch, CorpusSize, Example, Fields, Record
+from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record
 from seqkit.errors import UserError
 from seqkit.recipe import Recipe
 
 R = TypeVar("R", bound=Recipe)
 
 Scores = dict[str, float | str]  # a string says how a score was made
+Table = list[list[str | float]]  # the first row is its header
+Carried = tuple[Tensor, ...]
 
 
 class Loss(NamedTuple):
@@ -29,11 +31,12 @@ class Prediction:
     details: dict[str, Any] = field(default_factory=dict)  # shown by --json
     alternatives: list[dict[str, Any]] = field(default_factory=list)  # the n best, this one first
     warning: str | None = None
+    multiline: bool = False  # whether the user asked for text that may span lines
 
     @property
     def line(self) -> str:
         """The text on one line, so that output stays aligned with input."""
-        return " ".join(self.text.splitlines())
+        return self.text if self.multiline else " ".join(self.text.splitlines())
 
     def as_json(self) -> dict[str, Any]:
         optional = {"n_best": self.alternatives, "warning": self.warning}
@@ -41,23 +44,29 @@ class Prediction:
 
 
 class Task(ABC, Generic[R]):
-    """Data flows through the methods in their order here."""
+    """Data flows through the abstract methods in their order here. The others are optional."""
 
     recipe_class: type[R]
-    fields: ClassVar[Fields]
+    fields: Fields
     """Each field's parser, in the order of a table without a header."""
-    inputs: ClassVar[tuple[str, ...]]
+    inputs: tuple[str, ...]
     """The fields that `predict` is given."""
+    optional_fields: ClassVar[tuple[str, ...]] = ()
+    """These leave `fields` and `inputs` unless the training data has them."""
     capturable: ClassVar[bool] = True
     """The promise that `loss` reads no tensor on the host and makes no shape from a tensor's values."""
+    predicts_blanks = False
+    """Whether a blank input goes to `predict`, and does not simply get a blank answer."""
+    stream_window: int | None = None
+    """If set, the examples are joined end to end and read so many steps at a time by `stream_loss`."""
 
     def __init__(self, recipe: R) -> None:
         self.recipe = recipe
         self.assets: dict[str, Any] = {}  # what `learn` returned
-
-    def sample(self, count: int) -> list[dict[str, Any]]:
-        """Distinct synthetic records for `data.sample`, the same at each call."""
-        raise UserError(f"The task {self.recipe.task} has no sample data. Set data.train.")
+        self.echo: Callable[[str], None] | None = None  # on a terminal, takes a prediction's text so far
+        absent = set(self.optional_fields) - set(recipe.data.columns)
+        self.fields = {name: parser for name, parser in self.fields.items() if name not in absent}
+        self.inputs = tuple(name for name in self.inputs if name not in absent)
 
     @abstractmethod
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
@@ -66,10 +75,6 @@ class Task(ABC, Generic[R]):
     @abstractmethod
     def encode(self, records: Sequence[Record]) -> list[Example]:
         """Arrays [time, ...] for each record. Records to predict for hold only the `inputs`."""
-
-    def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
-        """Settings, by dotted name, that suit this corpus. Those that the user gave win."""
-        return {}
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...
@@ -86,6 +91,46 @@ class Task(ABC, Generic[R]):
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         """The names of the scores, and which way is better. The first picks the best model by default."""
 
-    @abstractmethod
     def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
-        """The metrics over a whole split."""
+        """The metrics over a whole split. A task that leaves this out is scored without predicting."""
+        return {}
+
+    def score_loss(self, total: float, count: float, records: Sequence[Record]) -> Scores:
+        """The metrics that follow from a whole split's loss, such as perplexity."""
+        return {}
+
+    def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
+        """A closer look at the test results, such as a confusion matrix, by title."""
+        return {}
+
+    def sample(self, count: int) -> list[dict[str, Any]]:
+        """Distinct synthetic records for `data.sample`, the same at each call."""
+        raise UserError(f"The task {self.recipe.task} has no sample data. Set data.train.")
+
+    def read_file(self, file: DataFile) -> Iterable[Placed] | None:
+        """The rows of a file in a format of the task's own; None leaves the file to the core."""
+        return None
+
+    def review(self, records: Sequence[Record]) -> Iterable[str]:
+        """What the user should know about validation or test records, such as labels unseen in training."""
+        return ()
+
+    def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
+        """Settings, by dotted name, that suit this corpus. Those that the user gave win."""
+        return {}
+
+    def to_show(self, records: list[Record]) -> list[Record]:
+        """From a few held-out records, those whose predictions `fit` ends with."""
+        return records
+
+    def count_tokens(self, batch: Batch) -> Tensor:
+        """For tokens per second."""
+        return next(iter(batch.values())).lengths.sum()
+
+    def initial_state(self, model: Any, rows: int) -> Carried:
+        """What `stream_loss` starts from."""
+        raise NotImplementedError
+
+    def stream_loss(self, model: Any, batch: Batch, state: Carried) -> tuple[Loss, Carried]:
+        """The loss of one window, and the state for the next. No gradient flows between windows."""
+        raise NotImplementedError

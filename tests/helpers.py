@@ -1,17 +1,58 @@
+import json
+import os
 import random
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import pytest
 import safetensors.torch
 import torch
+from lightning import Callback
 from torch.nn.utils.rnn import pad_sequence
 
-from seqkit.nn import Padded
+import seqkit
+from seqkit.errors import Interrupted
+from seqkit.nn import Embedding, Padded
 from seqkit.sections import EncoderDecoderSettings
 from seqkit_translation.model import Translator
 
 WORDS = "ant bee cat dog eel fox gnu hen".split()
 VOCABULARY = 11
+SMALL_READER = {
+    "precision": "float32",
+    "model": {"embedding_size": 16, "hidden_size": 32, "spelling_size": 16, "dropout": 0.1, "token_dropout": 0.02},
+    "optimizer.lr": 0.02,
+    "trainer": {"max_steps": 100, "precision": "32-true", "accelerator": "cpu"},
+    "validation.every_steps": 1000,
+}
+
+
+class StopAt(Callback):
+    """Sends SIGTERM after the steps in `pending`."""
+
+    pending = set()
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.global_step in self.pending:
+            self.pending.remove(trainer.global_step)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+
+def stopped_and_resumed(recipe, overrides, stops):
+    """An unbroken run, and the same one stopped after each of these steps."""
+    overrides = overrides | {"trainer.callbacks": ["helpers.StopAt"]}
+    unbroken, StopAt.pending = seqkit.fit(recipe, overrides | {"out": "unbroken"}), set(stops)
+    for step in sorted(stops):
+        with pytest.raises(Interrupted, match=f"saved at step {step}"):
+            seqkit.fit(recipe, overrides)
+    return unbroken, seqkit.fit(recipe, overrides)
+
+
+def write_rows(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return str(path)
 
 
 def write_pairs(folder):
@@ -37,7 +78,8 @@ def tiny_recipe(corpus):
 
 def tiny_model(**settings):
     sizes = {"embedding_size": 6, "hidden_size": 8, "dropout": 0.0}
-    model = Translator(EncoderDecoderSettings(**sizes | settings), VOCABULARY, None)
+    settings, source = EncoderDecoderSettings(**sizes | settings), Embedding(VOCABULARY, 6)
+    model = Translator(settings, source, source if settings.tie_embeddings else Embedding(VOCABULARY, 6))
     for weight in model.parameters():  # zero biases and unit gains would hide mistakes
         weight.data += 0.3 * torch.randn_like(weight)
     return model

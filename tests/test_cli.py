@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import command
 
+from helpers import command
 from seqkit.cli.commands import _overrides
 
 

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 import seqkit
-from seqkit.corpus import Splits, prepare
+from seqkit.corpus import Splits
 from seqkit.loading import open_recipe
+from seqkit.preparation import prepare
 
 
 def prepared(rows, **overrides):

@@ -35,7 +35,7 @@ def stand_in(function, sample):
             return tuple(output.copy_(result).detach() for output, result in zip(outputs, ctx.results, strict=True))
 
         @staticmethod
-        def backward(ctx, gradient, _):
+        def backward(ctx, gradient, *_):
             found = torch.autograd.grad(ctx.results[0], trained, gradient, allow_unused=True)
             reused = [
                 None if new is None else buffer.copy_(new).detach() for buffer, new in zip(buffers, found, strict=True)
@@ -77,7 +77,7 @@ def test_accumulated_gradients_kept_losses_and_statistics_equal_the_eager_ones(d
             if at == 3:
                 model.zero_grad()  # so that the next gradient, which comes from a graph, is adopted
             with torch.autocast(device, torch.bfloat16, bfloat16):
-                losses.append(step(batch))
+                losses.append(Loss(*step(batch)))
             losses[-1].total.backward()
         results.append((losses, [weight.grad for weight in model.parameters()], list(model.buffers())))
     assert len(graphed.graphs) == 2
@@ -89,7 +89,7 @@ def test_shapes_past_the_cap_run_eagerly(monkeypatch):
     step = Step()
     graphed = GraphedStep(step, stand_in)
     for batch in batches("cpu"):
-        assert_close(graphed(batch), step(batch))
+        assert_close(graphed(batch), tuple(step(batch)))
     assert len(graphed.graphs) == 1
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import sacrebleu
 import torch
-from helpers import tiny_recipe
 
 import seqkit
+from helpers import tiny_recipe
 from seqkit import metrics
 
 

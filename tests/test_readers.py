@@ -30,7 +30,7 @@ def write(name, content):
 
 def read(source, keep_empty=False, **settings):
     records = Reader(source, "train", DataSettings(**settings), {"source": text, "target": text}, ["source", "target"])
-    return [(one["source"], one["target"]) for one in records if keep_empty or len(one.empty_fields()) < 2]
+    return [(one["source"], one["target"]) for one in records if keep_empty or not one.is_blank]
 
 
 def aligned(source, target):
@@ -57,6 +57,7 @@ TABLES = {
     "other order.tsv": "id\ttarget\tsource\n" + "".join(f"1\t{target}\t{source}\n" for source, target in PAIRS),
     "all quoted.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in [("source", "target"), *PAIRS]),
     "all quoted, no header.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in PAIRS),
+    "one name known.tsv": "id\tsource\tenglish\n" + "".join(f"1\t{a}\t{b}\n" for a, b in PAIRS),
     "plain.jsonl": json_lines(),
     "nested.jsonl": json_lines(lambda source, target: {"id": 1, "pair": {"Target": target, "Source": source}}),
 }
@@ -137,7 +138,7 @@ def test_another_encoding_is_refused_until_it_is_named(encoding):
     [
         ("a.tsv", "de\ten\n" + TSV, "a.tsv:1 looks like a header.*\n.*data.columns.source=de data.columns.target=en"),
         ("a.tsv", "Satz\tÜbersetzung\n" + "Ja.\tYes.\n" * 3, "looks like a header"),
-        ("a.tsv", "source\ttext\n" + TSV, "has no column target; its columns are source, text"),
+        ("a.tsv", "source\ta\tb\n", "has no column target; its columns are source, a, b"),
         ("a.tsv", "source\ttarget\ttarget\n", "has 2 columns named target"),
         ("a.tsv", TSV.replace("\n", "\tCC-BY\n"), "has 3 columns and no header"),
         ("a.tsv", TSV + "a\tb\tc\n", "a.tsv:5: the row has 3 cells"),

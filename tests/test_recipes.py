@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from helpers import tiny_recipe
 
 import seqkit
+from helpers import tiny_recipe
 from seqkit.corpus import Splits
 from seqkit.loading import open_recipe
 from seqkit.registry import load_task, shipped_recipes, task_entries

@@ -7,7 +7,7 @@ import sentencepiece
 from seqkit import UserError
 from seqkit.data import END, UNKNOWN, TokenizerSettings, learn_tokenizer
 from seqkit.data.assets import load_assets, save_assets
-from seqkit.data.tokenizers import Words
+from seqkit.data.vocabulary import Words
 from seqkit_translation.sample import sample_pairs
 
 CORPUS = [sentence for pair in sample_pairs(100) for sentence in pair]

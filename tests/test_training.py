@@ -1,16 +1,14 @@
 import csv
 import json
 import os
-import signal
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import last_weights, model_weights, tiny_recipe
-from lightning import Callback
 from torch.testing import assert_close
 
 import seqkit
+from helpers import StopAt, last_weights, model_weights, stopped_and_resumed, tiny_recipe
 from seqkit.errors import Interrupted
 from seqkit.task import Loss
 from seqkit.train.schedule import Schedule
@@ -36,17 +34,6 @@ def logged(run, column):
 def script_bleu(monkeypatch, values):
     scores = iter(values)
     monkeypatch.setattr(Translation, "score", lambda *_: {"bleu": next(scores, 0.0)})
-
-
-class StopAt(Callback):
-    """Sends SIGTERM after the steps in `pending`."""
-
-    pending = set()
-
-    def on_train_batch_end(self, trainer, *_):
-        if trainer.global_step in self.pending:
-            self.pending.remove(trainer.global_step)
-            os.kill(os.getpid(), signal.SIGTERM)
 
 
 def test_a_run_learns_and_leaves_its_files(trained):
@@ -90,14 +77,10 @@ def test_half_precision_with_a_loss_scaler_makes_the_float32_update(fit):
 
 
 @pytest.mark.parametrize("parts", [1, 2])
-def test_pitfall_7_a_run_stopped_at_any_step_ends_as_an_unbroken_one(fit, parts):
+def test_pitfall_7_a_run_stopped_at_any_step_ends_as_an_unbroken_one(corpus, parts):
     overrides = {"trainer.max_steps": 12, "data.batch_tokens": 600, "validation.every_steps": 5}  # 4 steps an epoch
-    overrides |= {"trainer.accumulate_grad_batches": parts, "trainer.callbacks": [f"{__name__}.StopAt"]}
-    unbroken, StopAt.pending = fit(overrides | {"out": "unbroken"}), {1, 3, 4, 5, 8, 11}
-    while StopAt.pending:
-        with pytest.raises(Interrupted, match=f"saved at step {min(StopAt.pending)}"):
-            fit(overrides)
-    resumed = fit(overrides)
+    overrides["trainer.accumulate_grad_batches"] = parts
+    unbroken, resumed = stopped_and_resumed(tiny_recipe(corpus), overrides, stops={1, 3, 4, 5, 8, 11})
     assert_close(last_weights(resumed), last_weights(unbroken), rtol=0, atol=0)
     assert logged(resumed, "valid/loss") == logged(unbroken, "valid/loss")
     assert list(logged(resumed, "valid/loss")) == [5, 10, 12]
@@ -105,7 +88,7 @@ def test_pitfall_7_a_run_stopped_at_any_step_ends_as_an_unbroken_one(fit, parts)
 
 
 def test_pitfall_8_the_best_model_and_the_patience_carry_over(fit, monkeypatch):
-    overrides = {"validation.every_steps": 1, "validation.patience": 3, "trainer.callbacks": [f"{__name__}.StopAt"]}
+    overrides = {"validation.every_steps": 1, "validation.patience": 3, "trainer.callbacks": ["helpers.StopAt"]}
     overrides |= {"optimizer.schedule": "constant", "trainer.max_steps": 9}
     at_best = flat(fit(overrides | {"trainer.max_steps": 2, "validation.metric": "loss"}))
     script_bleu(monkeypatch, [1.0, 5.0, 2.0, 3.0, 4.0])

@@ -7,17 +7,12 @@ from seqkit.sections import EncoderDecoderSettings
 
 
 class Translator(nn.Module):
-    def __init__(self, settings: EncoderDecoderSettings, source_size: int, target_size: int | None) -> None:
-        """The sizes are those of the vocabularies; without `target_size` both sides share one."""
+    def __init__(self, settings: EncoderDecoderSettings, source: nn.Module, target: Embedding) -> None:
+        """`source` embeds the source's steps, and may be `target` itself."""
         super().__init__()
-        self.embedding = Embedding(source_size, settings.embedding_size)
-        self.dropout = Dropout(settings.dropout)
+        self.embedding, self.dropout = source, Dropout(settings.dropout)
         self.encoder = settings.encoder(settings.embedding_size)
-        is_shared = target_size is None and settings.tie_embeddings
-        target_embedding = (
-            self.embedding if is_shared else Embedding(target_size or source_size, settings.embedding_size)
-        )
-        self.writer = settings.writer(target_embedding)
+        self.writer = settings.writer(target)
 
     def encode(self, source: Padded) -> Encoded:
         encoded: Encoded = self.encoder(Padded(self.dropout(self.embedding(source.values)), source.lengths))

@@ -1,14 +1,27 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
+from torch import Tensor
 
-from seqkit.data import END, Batch, CorpusSize, Example, Record, Tokenizer, TokenizerSettings, learn_tokenizer, text
+from seqkit.data import (
+    END,
+    Batch,
+    CorpusSize,
+    Example,
+    FeatureSettings,
+    Record,
+    Tokenizer,
+    TokenizerSettings,
+    learn_tokenizer,
+    text,
+)
 from seqkit.metrics import BleuTokenizer, bleu, chrf, exact_match, rouge_l
 from seqkit.recipe import Recipe
-from seqkit.sections import EncoderDecoderSettings, SearchSettings
+from seqkit.sections import EncoderDecoderSettings, FrozenInput, SearchSettings, build_embedding, embedding_defaults
+from seqkit.settings import refusal
 from seqkit.task import Loss, Prediction, Scores, Task
 from seqkit_translation.model import Translator
 from seqkit_translation.sample import sample_pairs
@@ -20,12 +33,19 @@ class TranslationRecipe(Recipe):
     tokenizer: TokenizerSettings = TokenizerSettings()
     target_tokenizer: TokenizerSettings | None = None
     """Gives the target a vocabulary of its own. By default both sides share `tokenizer`."""
+    features: FeatureSettings | None = None
     model: EncoderDecoderSettings = EncoderDecoderSettings()
     search: SearchSettings = SearchSettings()
     metrics: Annotated[list[Literal["bleu", "chrf", "rouge_l", "exact_match"]], Field(min_length=1)] = ["bleu", "chrf"]
     """The scores to compute."""
     bleu_tokenizer: BleuTokenizer = "auto"
     """sacreBLEU's tokeniser. auto is zh for Chinese, char for other scripts without spaces, else 13a."""
+
+    @model_validator(mode="after")
+    def _one_target_tokenizer(self) -> Self:
+        if self.features and self.target_tokenizer:
+            raise refusal("target_tokenizer", "has no use beside features: tokenizer is then the target's")
+        return self
 
 
 class Translation(Task[TranslationRecipe]):
@@ -38,22 +58,28 @@ class Translation(Task[TranslationRecipe]):
     def sample(self, count: int) -> list[dict[str, Any]]:
         return [{"source": german, "target": english} for german, english in sample_pairs(count)]
 
+    @property
+    def frozen(self) -> FrozenInput | None:
+        return FrozenInput(self.recipe, self.recipe.features) if self.recipe.features else None
+
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
         def texts(*fields: str) -> Iterable[str]:
             return (record[field] for record in train for field in fields)
 
-        if self.recipe.target_tokenizer is None:
-            self.assets = {"tokenizer": learn_tokenizer(texts("source", "target"), self.recipe.tokenizer)}
+        recipe = self.recipe
+        if self.frozen:
+            self.assets = self.frozen.learn(train, ["source"])
+            self.assets["tokenizer"] = learn_tokenizer(texts("target"), recipe.tokenizer)
+        elif recipe.target_tokenizer:
+            self.assets["tokenizer"] = learn_tokenizer(texts("source"), recipe.tokenizer)
+            self.assets["target_tokenizer"] = learn_tokenizer(texts("target"), recipe.target_tokenizer)
         else:
-            self.assets = {
-                "tokenizer": learn_tokenizer(texts("source"), self.recipe.tokenizer),
-                "target_tokenizer": learn_tokenizer(texts("target"), self.recipe.target_tokenizer),
-            }
+            self.assets["tokenizer"] = learn_tokenizer(texts("source", "target"), recipe.tokenizer)
         return self.assets | {"length_ratio": self._length_ratio(list(islice(train, 20_000)))}
 
     def _length_ratio(self, records: Sequence[Record]) -> float:
         """Target tokens to allow for each source token: 2, or what 99% of these pairs need."""
-        ratios = [np.size(example["target"]) / np.size(example["source"]) for example in self.encode(records)]
+        ratios = [np.size(example["target"]) / np.shape(example["source"])[0] for example in self.encode(records)]
         return max(2.0, float(np.quantile(ratios, 0.99)))
 
     def tokenizer(self, field: str) -> Tokenizer:
@@ -62,20 +88,33 @@ class Translation(Task[TranslationRecipe]):
         return tokenizer
 
     def encode(self, records: Sequence[Record]) -> list[Example]:
-        ids = {
-            field: self.tokenizer(field).encode([record[field] for record in records]) for field in records[0].values
-        }
-        return [{field: [*rows[at], END] for field, rows in ids.items()} for at in range(len(records))]
+        columns = {field: self._encode_field(records, field) for field in records[0].values}
+        return [{field: rows[at] for field, rows in columns.items()} for at in range(len(records))]
+
+    def _encode_field(self, records: Sequence[Record], field: str) -> Sequence[Any]:
+        if field == "source" and self.frozen:
+            return self.frozen.encode(records, field, self.assets)
+        return [[*ids, END] for ids in self.tokenizer(field).encode([record[field] for record in records])]
 
     def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
         return {
             "model.hidden_size": 256 if corpus.tokens < 1_000_000 else 512,
             "model.dropout": 0.2 if corpus.tokens < 5_000_000 else 0.1,
+            **embedding_defaults(self.recipe.target_tokenizer or self.recipe.tokenizer),
+            **embedding_defaults(self.recipe.tokenizer),
         }
 
     def build_model(self) -> Translator:
-        target_size = len(self.tokenizer("target")) if self.recipe.target_tokenizer else None
-        return Translator(self.recipe.model, len(self.tokenizer("source")), target_size)
+        recipe, size = self.recipe, self.recipe.model.embedding_size
+        target = build_embedding(self.tokenizer("target"), recipe.target_tokenizer or recipe.tokenizer, size)
+        if self.frozen:
+            return Translator(recipe.model, self.frozen.front_end(self.assets, size, 0, 0.0), target)
+        if recipe.model.tie_embeddings and recipe.target_tokenizer is None:
+            return Translator(recipe.model, target, target)
+        return Translator(recipe.model, build_embedding(self.tokenizer("source"), recipe.tokenizer, size), target)
+
+    def count_tokens(self, batch: Batch) -> Tensor:
+        return batch["target"].lengths.sum()
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
         return Loss(model(batch["source"], batch["target"]), batch["target"].lengths.sum())

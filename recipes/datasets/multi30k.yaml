@@ -6,3 +6,5 @@ data:
   train: {source: train.de, target: train.en}
   valid: {source: val.de, target: val.en}
   test: {source: test2016.de, target: test2016.en}
+optimizer: {lr: 0.005, weight_decay: 0.1}
+trainer: {max_epochs: 16}

@@ -9,7 +9,6 @@ import typer
 
 import seqkit
 from seqkit.cli import output
-from seqkit.console import say
 from seqkit.errors import UserError
 
 app = typer.Typer(
@@ -54,8 +53,11 @@ def fit(recipe: Recipe, settings: Settings = None) -> None:
 @app.command()
 def test(model: Model, settings: Settings = None, as_json: AsJson = False) -> None:
     """Score a model; on other data with data.test=FILE."""
-    scores = seqkit.test(model, _overrides(settings))
-    print(json.dumps(scores) if as_json else output.score_table(scores))
+    from seqkit.infer.scoring import test_model
+
+    evaluation = test_model(model, _overrides(settings))
+    scores = evaluation.scores("test")
+    print(json.dumps(scores) if as_json else output.results(scores, evaluation.tables()))
 
 
 @app.command()
@@ -67,8 +69,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Write one line for each line of input."""
-    from seqkit.files import json_line
-    from seqkit.infer.predictor import report_warnings
+    from seqkit.cli.predictions import write_predictions
     from seqkit.infer.stream import read_inputs
 
     settings = [
@@ -80,15 +81,7 @@ def predict(
     predictor = seqkit.load(model, _overrides(settings))
     if predictor.task.recipe.data.test is not None:
         raise UserError("data.test is for `seqkit test`. Give predict its input as FILE.")
-    hides_alternatives = False
-    for records in read_inputs(predictor.task, files[0] if files else None):
-        predictions = predictor.predict_records(records)
-        lines = (json_line(one.as_json()) if as_json else one.line for one in predictions)
-        print("".join(f"{line}\n" for line in lines), end="", flush=True)
-        report_warnings(records, predictions)
-        hides_alternatives |= not as_json and any(one.alternatives for one in predictions)
-    if hides_alternatives:
-        say("only the best of each n-best list was written; --json writes them all")
+    write_predictions(predictor, read_inputs(predictor.task, files[0] if files else None), as_json)
 
 
 @app.command()

@@ -4,39 +4,43 @@ from __future__ import annotations
 
 import shlex
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len, set_cell_size
+
 if TYPE_CHECKING:
-    from seqkit.task import Scores
-    from seqkit.train.fit import Run
+    from seqkit.task import Scores, Table
+    from seqkit.train.results import Run
 
 
-def table(rows: Iterable[tuple[str, object]]) -> str:
-    rows = list(rows)
-    width = max((len(name) for name, _ in rows), default=0)
-    return "\n".join(f"{name:{width}}  {value}" for name, value in rows)
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_SAMPLE = 40, 20, 400
 
 
-def score_table(scores: Scores) -> str:
-    def show(value: float | str) -> object:
-        return value if not isinstance(value, float) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[_show(value) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    padded = ("  ".join(set_cell_size(*pair) for pair in zip(row, widths, strict=True)) for row in cells)
+    return "\n".join(line.rstrip() for line in padded)
 
-    return table((name, show(value)) for name, value in scores.items())
+
+def _show(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(_show, value))
+    return str(value) if not isinstance(value, float) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def results(scores: Scores, tables: dict[str, Table]) -> str:
+    """Tables too large for a screen are left to report.json."""
+    small = {title: rows for title, rows in tables.items() if len(rows) <= _MOST_ROWS and len(rows[0]) <= _MOST_COLUMNS}
+    return "\n\n".join([*(f"{title}\n{table(rows)}" for title, rows in small.items()), table(scores.items())])
 
 
 def print_run(run: Run) -> None:
-    print(score_table(run.metrics))
+    print(results(run.metrics, run.tables))
     for record, prediction in run.samples:
-        print()
-        print(
-            table(
-                [
-                    *((field, " ".join(str(value).split())) for field, value in record.values.items()),
-                    ("predicted", prediction.line),
-                ]
-            )
-        )
+        values = [*record.values.items(), ("predicted", prediction.text)]
+        print("\n" + table((name, " ".join(_show(value)[:_LONGEST_SAMPLE].split())) for name, value in values))
     print(f"\nTry next: seqkit predict {shlex.quote(str(run.folder))}")
 
 
@@ -63,7 +67,7 @@ def task_settings(name: str) -> str:
         notes = [field.description or "", *(f"Only when {only}." for only in conditions(field))]
         if options := choices(field.annotation):
             notes.append(f"Choices: {', '.join(options)}.")
-        lines.append(f"{setting}: {name if field.is_required() else show(field.default)}")
+        lines.append(f"{setting}: {'(no default)' if field.is_required() else show(field.default)}")
         lines += textwrap.wrap(" ".join(notes), 100, initial_indent="    ", subsequent_indent="    ")
     return "\n".join(lines)
 

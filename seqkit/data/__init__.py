@@ -1,9 +1,14 @@
 """Readers, tokenisers and batches. This package knows no model."""
 
+from seqkit.data.assets import learn_tokenizer
+from seqkit.data.backbone import FeatureSettings
 from seqkit.data.batching import Batch
 from seqkit.data.examples import CorpusSize, Example
-from seqkit.data.records import Fields, Record, text
-from seqkit.data.tokenizers import END, PAD, START, UNKNOWN, Tokenizer, TokenizerSettings, learn_tokenizer
+from seqkit.data.frames import frames
+from seqkit.data.objects import Placed
+from seqkit.data.records import Fields, Record, text, verbatim, words
+from seqkit.data.sources import DataFile, is_table
+from seqkit.data.tokenizers import END, PAD, START, UNKNOWN, Tokenizer, TokenizerSettings
 
 __all__ = [
     "END",
@@ -12,11 +17,18 @@ __all__ = [
     "UNKNOWN",
     "Batch",
     "CorpusSize",
+    "DataFile",
     "Example",
+    "FeatureSettings",
     "Fields",
+    "Placed",
     "Record",
     "Tokenizer",
     "TokenizerSettings",
+    "frames",
+    "is_table",
     "learn_tokenizer",
     "text",
+    "verbatim",
+    "words",
 ]

@@ -43,12 +43,32 @@ def collate(examples: Examples, indices: Indices, fixed_rows: int | None = None)
     """
     batch = {}
     for name, ragged in examples.arrays.items():
-        width = int(examples.lengths[name][indices].max(initial=1))
-        values, lengths = ragged.pad(
-            indices, fixed_rows or max(1, len(indices)), round_up(width) if fixed_rows else width
-        )
-        batch[name] = Padded(torch.from_numpy(values), torch.from_numpy(lengths))
+        lengths = examples.lengths[name][indices]
+        width = int(lengths.max(initial=1))
+        shape = (fixed_rows, round_up(width)) if fixed_rows else (max(1, len(indices)), width)
+        batch[name] = Padded(*map(torch.from_numpy, ragged.pad(ragged.offsets[indices], lengths, *shape)))
     return batch
+
+
+class Stream:
+    """All examples end to end, cut into rows that are read a window at a time. Each step comes once."""
+
+    def __init__(self, examples: Examples, rows: int, window: int, shift: int = 0) -> None:
+        """`shift` moves the cuts, so that each epoch can have its own."""
+        self.examples, self.window = examples, window
+        cuts = np.linspace(0, examples.sizes.sum(), rows + 1).astype(np.int64)
+        self.starts, self.lengths = cuts[:-1] + shift, np.diff(cuts)
+
+    def __len__(self) -> int:
+        return -(-int(self.lengths.max()) // self.window)
+
+    def batch(self, number: int, rows: slice = slice(None)) -> Batch:
+        done = number * self.window
+        starts, lengths = self.starts[rows] + done, (self.lengths[rows] - done).clip(0, self.window)
+        return {
+            name: Padded(*map(torch.from_numpy, ragged.pad(starts, lengths, max(1, len(starts)), self.window)))
+            for name, ragged in self.examples.arrays.items()
+        }
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:

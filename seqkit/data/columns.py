@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from seqkit.errors import UserError
 from seqkit.recipe import DataSettings
 
+_ROW_NUMBERS = ("", "id", "idx", "index")
+
 
 def fold(name: object) -> str:
     """Column names match whatever their letter case and spacing."""
@@ -33,6 +35,7 @@ class Columns:
         for field in self.wanted:
             column = self.column(field)
             matches = [column - 1][: column <= len(names)] if isinstance(column, int) else _matches(column, names)
+            matches = matches or self._by_elimination(field, names)
             if len(matches) != 1:
                 problem = f"has {len(matches)} columns named" if matches else "has no column"
                 raise UserError(f"{where} {problem} {column}; its columns are {', '.join(names)}. {self.remedy(names)}")
@@ -40,6 +43,13 @@ class Columns:
         if len(set(positions.values())) < len(positions):
             raise UserError(f"{where}: two fields would be read from one column. {self.remedy(names)}")
         return positions
+
+    def _by_elimination(self, field: str, names: Sequence[str]) -> list[int]:
+        """With `label` and `review` as the only columns, the text can only be `review`."""
+        claimed = {at for other in self.fields if other != field for at in _matches(str(self.column(other)), names)}
+        spare = [at for at, name in enumerate(names) if at not in claimed and fold(name) not in _ROW_NUMBERS]
+        is_certain = field not in self.settings.columns and len(claimed) == len(self.fields) - 1 > 0 and len(spare) == 1
+        return spare if is_certain else []
 
     def remedy(self, names: Sequence[object]) -> str:
         example = " ".join(f"data.columns.{field}={name}" for field, name in zip(self.fields, names, strict=False))

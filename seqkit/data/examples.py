@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from seqkit.data.records import Record
+from seqkit.errors import UserError
 from seqkit.files import read_json, write_json
 
 Example = Mapping[str, ArrayLike]  # each [time, ...], of whole numbers or floats
@@ -28,20 +30,18 @@ class Ragged(NamedTuple):
     def join(cls, sequences: Sequence[ArrayLike]) -> Self:
         arrays = [np.asarray(sequence) for sequence in sequences]
         values = np.concatenate([array for array in arrays if len(array)] or [np.zeros(0, np.int32)])
-        dtype = np.float32 if values.dtype.kind == "f" else np.int32
+        dtype = np.int32 if values.dtype.kind != "f" else np.float16 if values.dtype == np.float16 else np.float32
         return cls(values.astype(dtype), np.cumsum([0, *map(len, arrays)]))
 
-    def pad(self, indices: Indices, rows: int, width: int) -> tuple[NDArray[Any], Indices]:
-        """These sequences as values [rows, width, ...] and lengths [rows]."""
-        starts, lengths = np.zeros((2, rows), np.int64)
-        starts[: len(indices)] = self.offsets[indices]
-        lengths[: len(indices)] = self.offsets[indices + 1] - self.offsets[indices]
+    def pad(self, starts: Indices, lengths: Indices, rows: int, width: int) -> tuple[NDArray[Any], Indices]:
+        """These stretches as values [rows, width, ...] and lengths [rows]. Past the end they wrap around."""
+        starts, lengths = (np.pad(each, (0, rows - len(each))) for each in (starts, lengths))
         time = np.arange(width)
         real = time < lengths[:, None]
         padded = np.zeros(
             (rows, width, *self.values.shape[1:]), np.float32 if self.values.dtype.kind == "f" else np.int64
         )
-        padded[real] = self.values[(starts[:, None] + time)[real]]
+        padded[real] = self.values[(starts[:, None] + time)[real] % max(1, len(self.values))]
         return padded, lengths
 
 
@@ -86,3 +86,12 @@ class Examples:
 def example_size(example: Example) -> int:
     """The length of its longest sequence."""
     return max(len(np.atleast_1d(sequence)) for sequence in example.values())
+
+
+def refuse_overlong(examples: Examples, records: Sequence[Record], limit: int) -> None:
+    longest = int(examples.sizes.argmax())
+    if examples.sizes[longest] > limit:
+        raise UserError(
+            f"{records[longest].where}: {examples.sizes[longest]:,} tokens are past the limit of {limit:,}. "
+            "Split the text, or raise max_input_length."
+        )

@@ -8,6 +8,7 @@ from typing import Any
 
 from seqkit.data.columns import Columns
 from seqkit.errors import UserError
+from seqkit.extras import import_extra
 from seqkit.settings import flatten
 
 Placed = tuple[str, dict[str, Any]]  # where a row stands, and its values
@@ -75,8 +76,4 @@ def _numbered(rows: Iterable[dict[str, Any]], name: str) -> Iterator[Placed]:
 
 
 def _import_datasets() -> Any:
-    try:
-        import datasets
-    except ImportError:
-        raise UserError("Parquet files and hub sets need the datasets library: pip install datasets") from None
-    return datasets
+    return import_extra("datasets", "datasets", "Parquet files and hub sets")

@@ -6,7 +6,9 @@ from typing import Any
 
 from seqkit.errors import UserError
 
-Fields = Mapping[str, Callable[[Any], Any]]  # a parser for each; it raises ValueError on a bad value
+# A parser for each field. It returns "" or [] for a missing value, raises ValueError on a bad one,
+# and leaves its own results as they are.
+Fields = Mapping[str, Callable[[Any], Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,31 +16,47 @@ class Record:
     values: dict[str, Any]
     where: str  # file and line, for messages
     number: int = 0  # its place in the input, which seeds whatever is random about it
+    folder: str = ""  # at which its relative paths start
 
     def __getitem__(self, field: str) -> Any:
         return self.values[field]
 
-    def empty_fields(self) -> list[str]:
-        return [field for field, value in self.values.items() if value in ("", [])]
+    @property
+    def is_blank(self) -> bool:
+        return not any(self.values.values())
+
+    @property
+    def is_complete(self) -> bool:
+        return all(value not in ("", []) for value in self.values.values())
 
 
-def make_record(raw: Mapping[str, Any], fields: Fields, where: str, number: int) -> Record:
+def make_record(raw: Mapping[str, Any], fields: Fields, where: str, number: int, folder: str = "") -> Record:
     values = {}
     for field, value in raw.items():
         try:
             values[field] = fields[field](value)
         except ValueError as error:
             raise UserError(f"{where}: {field} {error}.") from None
-    return Record(values, where, number)
+    return Record(values, where, number, folder)
 
 
 def text(value: Any) -> str:
     """The parser of a text field."""
+    return verbatim(value).strip()
+
+
+def verbatim(value: Any) -> str:
+    """The parser of a text field in which spaces at the ends matter."""
     if not isinstance(value, str | int | float | None):
         raise ValueError(f"should be text, not a {type(value).__name__}")
-    string = "" if value is None else str(value).strip()
+    string = "" if value is None else str(value)
     try:
         string.encode()
     except UnicodeEncodeError:
         raise ValueError("holds half of a surrogate pair, which is no character") from None
-    return string
+    return string if string.strip() else ""
+
+
+def words(value: Any) -> list[str]:
+    """The parser of a list of words, or of text with spaces between them."""
+    return [text(word) for word in value] if isinstance(value, list | tuple) else text(value).split()

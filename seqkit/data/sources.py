@@ -1,7 +1,7 @@
 """From what a recipe names as a split to records."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -19,6 +19,32 @@ _NOT_TEXT = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
+class DataFile:
+    """One file of a split, as a task's own reader gets it."""
+
+    path: Path
+    split: str
+    wanted: Sequence[str]  # the fields to read
+    settings: DataSettings
+    report: Callable[[str], None]  # to say how the file was read
+
+    @property
+    def ending(self) -> str:
+        return file_ending(self.path)
+
+    def lines(self) -> Iterator[str]:
+        return read_lines(self.path, self.settings.encoding)
+
+
+def file_ending(path: str | Path) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def is_table(source: str) -> bool:
+    return source.startswith("hf://") or file_ending(source) in (*_JSON_LINES, ".csv", ".tsv", ".parquet")
+
+
+@dataclass(frozen=True)
 class Reader:
     """A split's records, read anew at each pass. An empty row is a record of empty values."""
 
@@ -27,10 +53,13 @@ class Reader:
     settings: DataSettings
     fields: Fields
     wanted: Sequence[str]
+    own_reader: Callable[[DataFile], Iterable[Placed] | None] = lambda file: None
     report: Callable[[str], None] = lambda how_it_was_read: None
 
     def __iter__(self) -> Iterator[Record]:
-        return (make_record(values, self.fields, where, at) for at, (where, values) in enumerate(self._rows(), 1))
+        rows = ((where, values, folder) for folder, rows in self._files() for where, values in rows)
+        for number, (where, values, folder) in enumerate(rows, 1):
+            yield make_record(values, self.fields, where, number, folder)
 
     def reporting(self, report: Callable[[str], None]) -> "Reader":
         return replace(self, report=report)
@@ -50,7 +79,8 @@ class Reader:
                     raise UserError(f"Cannot read {path}: {error.strerror}.") from error
         return digest.hexdigest()
 
-    def _rows(self) -> Iterator[Placed]:
+    def _files(self) -> Iterator[tuple[str, Iterable[Placed]]]:
+        """Each file's folder and rows."""
         columns = Columns(self.settings, list(self.fields), self.wanted)
         if isinstance(self.source, dict):
             groups = [find_files(pattern) for pattern in self._aligned_patterns(self.source)]
@@ -60,15 +90,17 @@ class Reader:
                 )
                 raise UserError(f"data.{self.split} matches unequal numbers of files: {counts}.")
             for paths in zip(*groups, strict=True):
-                yield from self._aligned_rows(paths)
+                yield str(paths[0].parent), self._aligned_rows(paths)
         elif self.source.startswith("hf://"):
-            yield from pick_fields(hub_rows(self.source, self.split), self.source, columns, self.report)
+            yield "", pick_fields(hub_rows(self.source, self.split), self.source, columns, self.report)
         else:
             for path in find_files(self.source):
-                yield from self._file_rows(path, columns)
+                yield str(path.parent), self._file_rows(path, columns)
 
-    def _file_rows(self, path: Path, columns: Columns) -> Iterator[Placed]:
-        ending, name = Path(path.name.lower().removesuffix(".gz")).suffix, str(path)
+    def _file_rows(self, path: Path, columns: Columns) -> Iterable[Placed]:
+        ending, name = file_ending(path), str(path)
+        if (own := self.own_reader(DataFile(path, self.split, self.wanted, self.settings, self.report))) is not None:
+            return own
         if ending in _NOT_TEXT:
             raise UserError(f"{path}: {ending} files cannot be read. Use text, CSV, TSV, JSON Lines, .gz or Parquet.")
         if ending == ".parquet":

@@ -11,8 +11,9 @@ from torch import nn
 from seqkit.data.assets import load_assets, save_assets
 from seqkit.errors import UserError
 from seqkit.files import read_json, replacing_folder, write_json
-from seqkit.infer.predictor import Predictor, default_device
+from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, configure
+from seqkit.nn.precision import default_device
 from seqkit.recipe import Recipe
 from seqkit.settings import flatten, is_under, nest
 from seqkit.task import Task

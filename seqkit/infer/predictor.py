@@ -8,23 +8,18 @@ from typing import Any
 import torch
 from torch import nn
 
-from seqkit.console import say
+from seqkit.console import say_some
 from seqkit.data.batching import Batch, collate, plan_batches, to_device
-from seqkit.data.examples import Examples
+from seqkit.data.examples import Examples, refuse_overlong
 from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
 from seqkit.nn.loop import fixed_weights
-from seqkit.nn.precision import has_fast_products
+from seqkit.nn.precision import uses_bfloat16
 from seqkit.task import Prediction, Task
 
 Input = str | Mapping[str, Any]  # the one input field, or a value for each
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 32_768
-_WARNINGS_SHOWN = 5
-
-
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 class Predictor:
@@ -32,8 +27,7 @@ class Predictor:
 
     def __init__(self, task: Task[Any], model: nn.Module, device: torch.device) -> None:
         self.task, self.model, self.device = task, model, device
-        precision = task.recipe.precision
-        self.bfloat16 = precision == "bfloat16" or (precision == "auto" and has_fast_products(device, torch.bfloat16))
+        self.bfloat16 = uses_bfloat16(task.recipe.precision, device)
         self._kept: dict[Hashable, Any] = {}
 
     def predict(self, inputs: Iterable[Input]) -> list[str]:
@@ -49,7 +43,7 @@ class Predictor:
 
     def predict_records(self, records: Sequence[Record]) -> list[Prediction]:
         inputs = [replace(record, values={field: record[field] for field in self.task.inputs}) for record in records]
-        present = [at for at, record in enumerate(inputs) if len(record.empty_fields()) < len(record.values)]
+        present = [at for at, record in enumerate(inputs) if self.task.predicts_blanks or not record.is_blank]
         predictions = [Prediction() for _ in records]
         trained_length = self.task.recipe.data.max_length
         with self.running():
@@ -57,7 +51,7 @@ class Predictor:
                 places = [present[row] for row in rows]
                 predicted = self.task.predict(self.model, batch, [inputs[at] for at in places])
                 for at, size, prediction in zip(places, sizes, predicted, strict=True):
-                    if size > trained_length:
+                    if size > trained_length and not self.task.stream_window:
                         long = (
                             f"the input has {size} tokens and was read whole, but training stopped at {trained_length}"
                         )
@@ -70,12 +64,7 @@ class Predictor:
         if not records:
             return
         examples, recipe = Examples.of(self.task.encode(records)), self.task.recipe
-        longest = int(examples.sizes.argmax())
-        if examples.sizes[longest] > recipe.max_input_length:
-            raise UserError(
-                f"{records[longest].where}: {examples.sizes[longest]:,} tokens are past the limit of "
-                f"{recipe.max_input_length:,}. Split the text, or raise max_input_length."
-            )
+        refuse_overlong(examples, records, recipe.max_input_length)
         for planned in plan_batches(
             examples.sizes, _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         ):
@@ -109,8 +98,5 @@ class Predictor:
 
 
 def report_warnings(records: Sequence[Record], predictions: Sequence[Prediction]) -> None:
-    warned = [(record, one.warning) for record, one in zip(records, predictions, strict=True) if one.warning]
-    for record, warning in warned[:_WARNINGS_SHOWN]:
-        say(f"{record.where}: {warning}")
-    if len(warned) > _WARNINGS_SHOWN:
-        say(f"... and {len(warned) - _WARNINGS_SHOWN:,} more warnings; the JSON output has each one")
+    pairs = zip(records, predictions, strict=True)
+    say_some([f"{record.where}: {prediction.warning}" for record, prediction in pairs if prediction.warning])

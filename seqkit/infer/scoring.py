@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from seqkit.corpus import Splits, chunked
+from seqkit.console import say_some
+from seqkit.corpus import Splits
 from seqkit.data.records import Record
 from seqkit.errors import UserError
 from seqkit.infer.evaluation import Evaluation
@@ -13,20 +14,17 @@ from seqkit.infer.predictor import Predictor, report_warnings
 from seqkit.loading import Overrides, configure
 from seqkit.run_folder import RunFolder
 from seqkit.settings import flatten, nest
-from seqkit.task import Scores
-
-_CHUNK = 10_000
 
 
 def evaluate(predictor: Predictor, records: Sequence[Record]) -> Evaluation:
     evaluation = Evaluation(predictor)
-    for chunk in chunked(records, _CHUNK):
-        evaluation.update(chunk)
-    report_warnings(evaluation.records, evaluation.predictions)
+    evaluation.update(records)
+    if evaluation.predicts:
+        report_warnings(evaluation.records, evaluation.predictions)
     return evaluation
 
 
-def test_model(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Scores:
+def test_model(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Evaluation:
     """Score on data.test, or else on the test data of the run that the model lies in."""
     predictor = load_model(path, overrides)
     splits, run = Splits(predictor.task), RunFolder(find_model(path).resolve().parent)
@@ -37,4 +35,6 @@ def test_model(path: str | os.PathLike[str], overrides: Overrides | None = None)
         splits = Splits(configure(run.read().resolved, changes, Path.cwd()))
     if not splits.has("test"):
         raise UserError("The model has no test data of its own. Name some with data.test=FILE.")
-    return evaluate(predictor, splits.read_test(report=True)).scores("test")
+    records = splits.read_test(report=True)
+    say_some(list(predictor.task.review(records)))
+    return evaluate(predictor, records)

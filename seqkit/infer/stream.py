@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seqkit.corpus import chunked
+from seqkit.corpus import chunked, task_reader
 from seqkit.data.lines import decode_lines
 from seqkit.data.records import Record, make_record
-from seqkit.data.sources import Reader
 from seqkit.errors import UserError
 from seqkit.task import Task
 
@@ -22,7 +21,7 @@ def read_inputs(task: Task[Any], file: Path | None) -> Iterator[list[Record]]:
     """Records from a text file, a table, or standard input."""
     data = task.recipe.data
     if file is not None:
-        return chunked(Reader(str(file.absolute()), "test", data, task.fields, task.inputs), _CHUNK)
+        return chunked(task_reader(task, str(file.absolute()), "test", task.inputs), _CHUNK)
     if len(task.inputs) > 1:
         raise UserError(f"The task reads {' and '.join(task.inputs)}, so it needs a table as FILE.")
     # A reader of its own: Python aborts at exit if a thread still waits on sys.stdin's.

@@ -2,18 +2,21 @@
 
 from seqkit.nn.attention import GlobalAttention, MonotonicAttention, PredictiveAttention
 from seqkit.nn.cells import CELLS, Cell, ElmanCell, GRUCell, LSTMCell
-from seqkit.nn.decoders import BahdanauDecoder, CellStack, Decoder, LuongDecoder, PlainDecoder
+from seqkit.nn.decoders import BahdanauDecoder, Decoder, LuongDecoder, PlainDecoder
 from seqkit.nn.embeddings import Embedding, OutputLayer
 from seqkit.nn.encoder import Encoded, Encoder
 from seqkit.nn.linear import StepLinear
 from seqkit.nn.loop import fixed_weights, scan
+from seqkit.nn.norms import NORMS
 from seqkit.nn.padding import Padded
-from seqkit.nn.pointwise import Dropout
+from seqkit.nn.pointwise import Dropout, LockedDropout
 from seqkit.nn.scores import SCORES, AdditiveScore, DotScore, GeneralScore, MLPScore, Score
+from seqkit.nn.stack import CellStack, StackState
 from seqkit.nn.writer import TokenWriter
 
 __all__ = [
     "CELLS",
+    "NORMS",
     "SCORES",
     "AdditiveScore",
     "BahdanauDecoder",
@@ -30,6 +33,7 @@ __all__ = [
     "GeneralScore",
     "GlobalAttention",
     "LSTMCell",
+    "LockedDropout",
     "LuongDecoder",
     "MLPScore",
     "MonotonicAttention",
@@ -38,6 +42,7 @@ __all__ = [
     "PlainDecoder",
     "PredictiveAttention",
     "Score",
+    "StackState",
     "StepLinear",
     "TokenWriter",
     "fixed_weights",

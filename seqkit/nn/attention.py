@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seqkit.nn.linear import StepLinear
+from seqkit.nn.linear import StepLinear, step_product
 from seqkit.nn.padding import Padded
 from seqkit.nn.pointwise import tanh
 from seqkit.nn.precision import at_least_float32, product_dtype
@@ -30,7 +30,11 @@ class GlobalAttention(nn.Module):
         self.score = score
 
     def remember(self, source: Padded) -> Memory:
-        values = source.values.to(product_dtype(source.values)).contiguous()
+        # Products with one row each are faster in float32 on a CPU.
+        values = (
+            at_least_float32(source.values) if source.values.is_cpu else source.values.to(product_dtype(source.values))
+        )
+        values = values.contiguous()
         return Memory(values, self.score.keys(values), source.mask[:, None])
 
     def forward(self, query: Tensor, memory: Memory, step: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,7 +44,7 @@ class GlobalAttention(nn.Module):
         """
         by_sentence = (len(memory.values), -1)
         weights = self.align(query.unflatten(0, by_sentence), memory, step.unflatten(0, by_sentence))
-        context = weights.to(memory.values.dtype) @ memory.values
+        context = step_product(weights, memory.values)
         return context.flatten(0, 1), weights.flatten(0, 1)
 
     def align(self, queries: Tensor, memory: Memory, steps: Tensor) -> Tensor:

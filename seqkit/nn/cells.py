@@ -42,6 +42,10 @@ class Cell(nn.Module):
         """All steps: inputs [time, batch, input] -> outputs [time, batch, hidden] and the last state."""
         return scan(self, self.project(inputs), state or self.zero_state(inputs))
 
+    def drop_recurrent_weights(self, p: float) -> None:
+        """Turn on weight drop (Merity et al., 2018) for the weights that read the state."""
+        raise NotImplementedError(f"{type(self).__name__} has no weight drop")
+
     def zero_state(self, inputs: Tensor) -> CellState:
         return self.initial_state(at_least_float32(inputs.new_zeros(inputs.shape[1], self.hidden_size)))
 
@@ -68,6 +72,9 @@ class _StandardCell(Cell):
             return self.run_library(inputs, state)
         return super().run(inputs, state)
 
+    def drop_recurrent_weights(self, p: float) -> None:
+        self.from_hidden.weight_drop = p
+
     def kernel(self) -> Callable[..., tuple[Tensor, ...]]:
         raise NotImplementedError
 
@@ -77,7 +84,8 @@ class _StandardCell(Cell):
         input_bias, hidden_bias = self.from_input.bias, self.from_hidden.bias
         if hidden_bias is None:
             hidden_bias = torch.zeros_like(input_bias)
-        weights = [w.to(dtype) for w in (self.from_input.weight, self.from_hidden.weight, input_bias, hidden_bias)]
+        matrices = self.from_input.weight, self.from_hidden.dropped_weight()
+        weights = [weight.to(dtype) for weight in (*matrices, input_bias, hidden_bias)]
         first = [part[None].to(dtype) for part in state or self.zero_state(inputs)]
         with torch.autocast(inputs.device.type, enabled=False):
             outputs, *last = self.kernel()(

@@ -1,68 +1,25 @@
 """Decoders without attention, after Bahdanau, and after Luong. Each is one pure step."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from seqkit.nn.attention import GlobalAttention, Memory
-from seqkit.nn.cells import Cell, CellFactory, CellState, LSTMCell
 from seqkit.nn.encoder import Encoded
 from seqkit.nn.linear import StepLinear
 from seqkit.nn.loop import scan
-from seqkit.nn.norms import NORMS
 from seqkit.nn.pointwise import Dropout, tanh
 from seqkit.nn.precision import product_dtype
+from seqkit.nn.stack import CellStack, StackState
 
 
 class DecoderState(NamedTuple):
     """A row is a hypothesis."""
 
-    cells: tuple[CellState, ...]
+    cells: StackState
     carry: Tensor  # [rows, size]: what this kind of decoder hands to its next step
     step: Tensor  # [rows]
-
-
-class CellStack(nn.Module):
-    """Cells on top of each other, with normalisation, dropout and residual connections between them."""
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        *,
-        cell: CellFactory = LSTMCell,
-        layers: int = 1,
-        residual: bool = False,
-        norm: str = "none",
-        dropout: float = 0.0,
-    ) -> None:
-        super().__init__()
-        self.hidden_size, self.residual = hidden_size, residual
-        self.layers = nn.ModuleList(cell(size, hidden_size) for size in [input_size] + [hidden_size] * (layers - 1))
-        self.norms = nn.ModuleList(NORMS[norm](hidden_size) for _ in range(layers - 1))
-        self.dropout = Dropout(dropout)
-
-    @property
-    def cells(self) -> list[Cell]:
-        return cast(list[Cell], list(self.layers))
-
-    def initial_state(self, encoder_states: list[Tensor]) -> tuple[CellState, ...]:
-        """Start each layer from the encoder layer that is as far from the top, or else from its lowest."""
-        cells = self.cells
-        paired = ([encoder_states[0]] * len(cells) + encoder_states)[-len(cells) :]
-        return tuple(cell.initial_state(hidden) for cell, hidden in zip(cells, paired, strict=True))
-
-    def forward(self, projected: Tensor, states: tuple[CellState, ...]) -> tuple[Tensor, tuple[CellState, ...]]:
-        """One step, from the first cell's projected input [rows, projected] to the top [rows, hidden]."""
-        first, *upper = self.cells
-        x, state = first(projected, states[0])
-        new_states = [state]
-        for norm, cell, state in zip(self.norms, upper, states[1:], strict=True):
-            y, state = cell(cell.project(self.dropout(norm(x))), state)
-            x = x + y if self.residual else y
-            new_states.append(state)
-        return x, tuple(new_states)
 
 
 class Decoder(nn.Module):
@@ -97,8 +54,9 @@ class Decoder(nn.Module):
 
     def _output(self, context: Tensor, top: Tensor) -> Tensor:
         """tanh(W [c; h] + b)."""
-        combined = self.combine(torch.cat([context, top.to(context.dtype)], -1))
-        output: Tensor = self.dropout(tanh(combined).to(combined.dtype))
+        dtype = product_dtype(self.combine.weight)
+        combined = self.combine(torch.cat([context.to(dtype), top.to(dtype)], -1))
+        output: Tensor = self.dropout(tanh(combined).to(dtype))
         return output
 
 

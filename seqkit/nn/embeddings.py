@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from seqkit.nn.loop import once
 from seqkit.nn.padding import Padded
+from seqkit.nn.pointwise import Dropout
 from seqkit.nn.precision import at_least_float32, product_dtype
 
 # Logits held at a time: on a CPU few enough to stay in its cache.
@@ -21,15 +22,19 @@ class Embedding(nn.Embedding):
     The look-up stays in float32: summed in bfloat16, a frequent token's gradient would stall.
     """
 
-    def __init__(self, vocabulary_size: int, size: int) -> None:
+    def __init__(self, vocabulary_size: int, size: int, dropout: float = 0.0) -> None:
+        """`dropout` drops whole tokens, wherever they stand in the batch (Gal and Ghahramani, 2016)."""
         super().__init__(vocabulary_size, size)
+        self.dropout = Dropout(dropout)
 
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
 
     def forward(self, input: Tensor) -> Tensor:
-        vectors: Tensor = super().forward(input) * self.embedding_dim**0.5
-        return vectors
+        scale: Tensor | float = self.embedding_dim**0.5
+        if self.training and self.dropout.p:
+            scale = self.dropout(self.weight.new_full((self.num_embeddings, 1), self.embedding_dim**0.5))[input]
+        return super().forward(input) * scale
 
 
 class OutputLayer(nn.Module):
@@ -49,14 +54,18 @@ class OutputLayer(nn.Module):
     def loss(self, hidden: Tensor, gold: Padded, smoothing: float = 0.0) -> Tensor:
         """The cross-entropy of gold [batch, time] given hidden [batch, time, size], summed over real tokens."""
         hidden, tokens, real = hidden.flatten(0, 1), gold.values.flatten(), gold.mask.flatten()
+        if type(real) is Tensor and real.is_cpu:  # no graph needs a fixed shape here, so padding need cost nothing
+            rows = real.nonzero()[:, 0]
+            hidden, tokens, real = (each.index_select(0, rows) for each in (hidden, tokens, real))
+        weight, dtype = self.embedding.weight, product_dtype(self.bias)
         loss: Tensor = _BlockedCrossEntropy.apply(
-            hidden, self.embedding.weight, self.bias, tokens, real, smoothing, torch.is_grad_enabled()
+            hidden.to(dtype), weight.to(dtype), self.bias, tokens, real, smoothing, torch.is_grad_enabled()
         )
         return loss
 
 
 class _BlockedCrossEntropy(torch.autograd.Function):
-    """Projection, loss and gradients a block of rows at a time, so that all logits never exist at once."""
+    """Projection, loss and the logits' gradient a block of rows at a time, while the block is in the cache."""
 
     @staticmethod
     def forward(
@@ -69,28 +78,28 @@ class _BlockedCrossEntropy(torch.autograd.Function):
         smoothing: float,
         train: bool,
     ) -> Tensor:
-        dtype, vocabulary = product_dtype(weight), len(weight)
-        total, d_hidden = bias.new_zeros(()), []
-        d_weight, d_bias = torch.zeros_like(weight), torch.zeros_like(bias)
-        hidden, weight, bias = hidden.to(dtype), weight.to(dtype), bias.to(dtype)
+        vocabulary, total, d_bias = len(weight), bias.new_zeros(()), torch.zeros_like(bias)
+        d_logits = hidden.new_empty(len(hidden), vocabulary if train else 0)
         rows = max(64, _BLOCK_ELEMENTS.get(hidden.device.type, _ACCELERATOR_BLOCK_ELEMENTS) // vocabulary)
-        for h, y, counts in zip(*(t.split(rows) for t in (hidden, gold[:, None], real[:, None])), strict=True):
-            logits = at_least_float32(F.linear(h, weight, bias))
+        blocks = (each.split(rows) for each in (hidden, gold[:, None], real[:, None], d_logits))
+        for h, y, counts, d_block in zip(*blocks, strict=True):
+            logits = at_least_float32(h @ weight.T).add_(bias)
             probabilities = logits.softmax(-1)
             log_normaliser = logits.amax(-1, keepdim=True) - probabilities.amax(-1, keepdim=True).log()
-            target_logit = torch.lerp(logits.gather(1, y), logits.mean(-1, keepdim=True), smoothing)
+            target_logit = logits.gather(1, y)
+            if smoothing:
+                target_logit = target_logit.lerp(logits.mean(-1, keepdim=True), smoothing)
+                probabilities -= smoothing / vocabulary
             total += (log_normaliser - target_logit).where(counts, 0).sum()
             if train:
-                probabilities.scatter_add_(1, y, torch.full_like(log_normaliser, smoothing - 1))
-                d_logits = probabilities.sub_(smoothing / vocabulary).mul_(counts)
-                d_bias += d_logits.sum(0)
-                d_logits = d_logits.to(dtype)
-                d_hidden.append(d_logits @ weight)
-                d_weight += d_logits.T @ h
-        if train:
-            ctx.save_for_backward(torch.cat(d_hidden), d_weight, d_bias)
+                probabilities.scatter_add_(1, y, torch.full_like(log_normaliser, smoothing - 1)).mul_(counts)
+                d_bias += probabilities.sum(0)
+                d_block.copy_(probabilities)
+        ctx.save_for_backward(hidden, weight, d_logits, d_bias)
         return total
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(at_least_float32(gradient) * scale for gradient in ctx.saved_tensors), None, None, None, None
+        hidden, weight, d_logits, d_bias = ctx.saved_tensors
+        d_weight = d_logits.T @ (hidden * scale) if ctx.needs_input_grad[1] else None
+        return (d_logits @ weight) * scale, d_weight, d_bias * scale, None, None, None, None

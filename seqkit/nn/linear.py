@@ -1,4 +1,4 @@
-"""The linear layer for use inside a time loop."""
+"""Matrix products for use inside a time loop."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seqkit.nn.loop import once
+from seqkit.nn.pointwise import dropout
 from seqkit.nn.precision import product_dtype
 
 Tape = list[tuple[Tensor, Tensor]]  # for each step, its input and the gradient of its output
@@ -18,6 +19,8 @@ class StepLinear(nn.Linear):
     Inside `scan` it casts its weight once, and finds the weight's gradient in one large product
     over all steps, in place of a small product and a sum at each.
     """
+
+    weight_drop = 0.0  # DropConnect in training, with one mask for a whole loop
 
     def reset_parameters(self) -> None:
         nn.init.xavier_uniform_(self.weight)
@@ -36,16 +39,40 @@ class StepLinear(nn.Linear):
             output = _StepProduct.apply(rows, weight, bias, add, tape)
         return output if input.dim() == 2 else output.unflatten(0, input.shape[:-1])
 
+    def dropped_weight(self) -> Tensor:
+        return dropout(self.weight, self.weight_drop) if self.training else self.weight
+
     def _cast(self) -> tuple[Tensor, Tensor | None, Tape | None]:
         dtype = product_dtype(self.weight)
         if not (torch.is_grad_enabled() and self.weight.requires_grad):
-            return self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype), None
+            return self.dropped_weight().to(dtype), None if self.bias is None else self.bias.to(dtype), None
         tape: Tape = []
-        weight = _SharedWeight.apply(self.weight, self.bias, dtype, tape)
+        weight = _SharedWeight.apply(self.dropped_weight(), self.bias, dtype, tape)
         return weight, None if self.bias is None else self.bias.detach().to(dtype), tape
 
 
+def step_product(rows: Tensor, matrices: Tensor, transposed: bool = False) -> Tensor:
+    """rows [batch, n, in] · matrices [batch, in, out], or their transposes, in the matrices' type.
+
+    For matrices that every step reads, such as attention's memory, it does what `StepLinear` does.
+    """
+    rows, weight = rows.to(matrices.dtype), matrices if transposed else matrices.mT
+    if not (torch.is_grad_enabled() and matrices.requires_grad):
+        with torch.autocast(rows.device.type, enabled=False):
+            return rows @ weight.mT
+
+    def share() -> tuple[Tensor, Tape]:
+        tape: Tape = []
+        return _SharedWeight.apply(weight, None, weight.dtype, tape), tape
+
+    weight, tape = once((matrices, transposed), share)
+    product: Tensor = _StepProduct.apply(rows, weight, None, None, tape)
+    return product
+
+
 def _affine(rows: Tensor, weight: Tensor, bias: Tensor | None, add: Tensor | None) -> Tensor:
+    if weight.dim() == 3:  # naming the output keeps autocast from changing the type
+        return torch.bmm(rows, weight.mT, out=rows.new_empty(*rows.shape[:2], weight.shape[1]))
     if add is None:
         return F.linear(rows, weight, bias)
     return torch.addmm(add if bias is None else add + bias, rows, weight.T)
@@ -81,6 +108,6 @@ class _SharedWeight(torch.autograd.Function):
     def backward(ctx: Any, _: None) -> tuple[Tensor | None, ...]:
         if not ctx.tape:
             return None, None, None, None
-        rows, grads = (torch.cat(steps) if len(steps) > 1 else steps[0] for steps in zip(*ctx.tape, strict=True))
+        rows, grads = (torch.cat(steps, -2) if len(steps) > 1 else steps[0] for steps in zip(*ctx.tape, strict=True))
         ctx.tape.clear()
-        return grads.T @ rows, grads.sum(0) if ctx.needs_input_grad[1] else None, None, None
+        return grads.mT @ rows, grads.sum(0) if ctx.needs_input_grad[1] else None, None, None

@@ -13,13 +13,23 @@ def tanh(x: Tensor) -> Tensor:
     return (2 * x).sigmoid_().mul(2).sub_(1) if x.is_cpu else x.tanh()
 
 
+def dropout(x: Tensor, p: float) -> Tensor:
+    """`F.dropout` that on a CPU draws four mask entries from each random number."""
+    if not (x.is_cpu and 0 < p < 1):
+        return F.dropout(x, p)
+    words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: x.numel()].view(x.shape)
+    keep = torch.ge(draws, int(p * 2**16) - 2**15, out=torch.empty_like(draws))
+    return (x * keep.to(x.dtype)).mul_(1 / (1 - p))
+
+
 class Dropout(nn.Dropout):
-    """`nn.Dropout` that on a CPU draws four mask entries from each random number."""
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p) if self.training else input
+
+
+class LockedDropout(nn.Dropout):
+    """One mask for all steps of inputs [time, ...] (Gal and Ghahramani, 2016)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.is_cpu and 0 < self.p < 1):
-            return F.dropout(input, self.p, self.training)
-        words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: input.numel()].view(input.shape)
-        keep = torch.ge(draws, int(self.p * 2**16) - 2**15, out=torch.empty_like(draws))
-        return (input * keep.to(input.dtype)).mul_(1 / (1 - self.p))
+        return input * dropout(torch.ones_like(input[:1]), self.p) if self.training else input

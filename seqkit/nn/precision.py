@@ -29,3 +29,11 @@ def has_fast_products(device: torch.device, dtype: torch.dtype) -> bool:
     capabilities = torch.cpu.get_capabilities()
     in_processor = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
     return in_processor and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    return precision == "bfloat16" or (precision == "auto" and has_fast_products(device, torch.bfloat16))

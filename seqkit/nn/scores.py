@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqkit.nn.linear import StepLinear
+from seqkit.nn.linear import StepLinear, step_product
 from seqkit.nn.pointwise import tanh
 from seqkit.nn.precision import at_least_float32
 
@@ -33,7 +33,7 @@ class DotScore(Score):
         return memory / math.sqrt(memory.shape[-1])
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return (keys @ queries.to(keys.dtype).mT).mT  # this way round, the keys' gradient is contiguous
+        return step_product(queries, keys, transposed=True)
 
 
 class GeneralScore(DotScore):
@@ -44,7 +44,7 @@ class GeneralScore(DotScore):
         self.key = StepLinear(size, size, bias=False)
 
     def keys(self, memory: Tensor) -> Tensor:
-        return super().keys(self.key(memory))
+        return super().keys(self.key(memory)).to(memory.dtype)
 
 
 class AdditiveScore(Score):

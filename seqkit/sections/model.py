@@ -8,11 +8,12 @@ from seqkit import nn
 from seqkit.data import START
 from seqkit.settings import Only, Settings
 
+CellName = Literal["lstm", "gru", "elman_tanh", "elman_relu"]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 
 
 class EncoderSettings(Settings):
-    cell: Literal["lstm", "gru", "elman_tanh", "elman_relu"] = "lstm"
+    cell: CellName = "lstm"
     """The recurrent cell."""
     embedding_size: PositiveInt = 256
     """The size of a token's vector."""

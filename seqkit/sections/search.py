@@ -55,15 +55,24 @@ class SearchSettings(Settings):
         records: Sequence[Record],
     ) -> list[Prediction]:
         """Search for each record's text. usual_limits [batch] apply unless `max_length` is set."""
+        found = self.find(self.decoding(step, state, memory, usual_limits, tokenizer), records)
+        texts = (tokenizer.decode([hypothesis.tokens for hypothesis in hypotheses]) for hypotheses in found)
+        return [
+            self.prediction(hypotheses, [text.strip() for text in each])
+            for hypotheses, each in zip(found, texts, strict=True)
+        ]
+
+    def decoding(
+        self, step: search.Step, state: Any, memory: Any, usual_limits: Tensor, tokenizer: Tokenizer
+    ) -> search.Decoding:
         limits = torch.full_like(usual_limits, self.max_length) if self.max_length else usual_limits + self.min_length
         constraints = (
             search.BannedTokens(limits.new_tensor(tokenizer.unwritable())),
             search.MinimumLength(self.min_length, END),
         )
-        decoding = search.Decoding(step, state, memory, torch.full_like(limits, START), END, limits, constraints)
-        return [self._prediction(hypotheses, tokenizer) for hypotheses in self._search(decoding, records)]
+        return search.Decoding(step, state, memory, torch.full_like(limits, START), END, limits, constraints)
 
-    def _search(self, decoding: search.Decoding, records: Sequence[Record]) -> list[list[search.Hypothesis]]:
+    def find(self, decoding: search.Decoding, records: Sequence[Record]) -> list[list[search.Hypothesis]]:
         match self.method:
             case "beam":
                 return search.beam_search(decoding, self.beam_size, self.n_best, self.length_penalty)
@@ -74,10 +83,9 @@ class SearchSettings(Settings):
                 found = search.sample(decoding, seeds, self.temperature, self.top_k, self.top_p, self.length_penalty)
         return [[hypothesis] for hypothesis in found]
 
-    def _prediction(self, hypotheses: list[search.Hypothesis], tokenizer: Tokenizer) -> Prediction:
+    def prediction(self, hypotheses: list[search.Hypothesis], texts: list[str]) -> Prediction:
         if not hypotheses:
             return Prediction(warning="the model gave no token a finite probability")
-        texts = [text.strip() for text in tokenizer.decode([hypothesis.tokens for hypothesis in hypotheses])]
         best = hypotheses[0]
         prediction = Prediction(texts[0], {"score": best.score, "finished": best.finished})
         if self.n_best > 1:

@@ -11,11 +11,12 @@ import torch
 from torch import nn
 
 from seqkit.console import counted, say
-from seqkit.corpus import Corpus, Splits, prepare
+from seqkit.corpus import Splits
 from seqkit.data.examples import CorpusSize
 from seqkit.data.tokenizers import Tokenizer
 from seqkit.errors import UserError
 from seqkit.files import read_json, write_json, write_text
+from seqkit.preparation import Corpus, prepare
 from seqkit.run_folder import RunFolder, RunRecord, choose_run_folder
 from seqkit.task import Task
 from seqkit.train.checkpoints import read_checkpoint
@@ -85,7 +86,7 @@ def _set_up(splits: Splits, data_folder: Path) -> tuple[Corpus, Plan, nn.Module]
         defaults["optimizer.weight_decay"] = 0.0
     task.recipe = task.recipe.with_defaults(defaults)
     torch.manual_seed(task.recipe.seed)
-    return corpus, Plan.of(task.recipe, corpus.train), task.build_model()
+    return corpus, Plan.of(task, corpus.train), task.build_model()
 
 
 def _restore_state(task: Task[Any], plan: Plan, folder: RunFolder) -> RunState:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from seqkit.data.batching import Batch
 from seqkit.nn.padding import Padded
-from seqkit.task import Loss
 
 TensorFunction = Callable[..., tuple[Tensor, ...]]
 Capture = Callable[[TensorFunction, tuple[Tensor, ...]], TensorFunction]
@@ -32,7 +31,7 @@ def capture_cuda(function: TensorFunction, sample: tuple[Tensor, ...]) -> Tensor
 
 
 class GraphedStep:
-    """Calls `step`, a module from a batch to its loss: eagerly for a new shape, then as a graph.
+    """Calls `step`, a module from a batch and carried tensors to tensors: eagerly for a new shape, then as a graph.
 
     The graphs share their memory, so each backward pass must run before the next call.
     """
@@ -43,24 +42,24 @@ class GraphedStep:
         self.graphs: dict[Shape, TensorFunction] = {}
         self.seen: Counter[Shape] = Counter()
 
-    def __call__(self, batch: Batch) -> Loss:
+    def __call__(self, batch: Batch, *carried: Tensor) -> tuple[Tensor, ...]:
         shape = tuple((name, padded.values.shape) for name, padded in batch.items())
         self.seen[shape] += 1
         if shape not in self.graphs:
             if self.seen[shape] == 1 or len(self.graphs) == MAX_SHAPES:
-                loss: Loss = self.step(batch)
-                return loss
-            self.graphs[shape] = self._capture(batch)
-        outputs = self.graphs[shape](*_tensors(batch), *_CopyGradients.apply(*self.trained))
-        return Loss(*(output.clone() for output in outputs))  # the next replay overwrites its outputs
+                return tuple(self.step(batch, *carried))
+            self.graphs[shape] = self._capture(batch, carried)
+        outputs = self.graphs[shape](*_tensors(batch), *carried, *_CopyGradients.apply(*self.trained))
+        return tuple(output.clone() for output in outputs)  # the next replay overwrites its outputs
 
-    def _capture(self, batch: Batch) -> TensorFunction:
+    def _capture(self, batch: Batch, carried: tuple[Tensor, ...]) -> TensorFunction:
         names, device = list(batch), _tensors(batch)[0].device
         autocast = torch.get_autocast_dtype(device.type), torch.is_autocast_enabled(device.type)
 
         def flat_step(*tensors: Tensor) -> tuple[Tensor, ...]:
             inputs = {name: Padded(*tensors[2 * at : 2 * at + 2]) for at, name in enumerate(names)}
-            stand_ins = dict(zip(self.trained, tensors[2 * len(names) :], strict=True))
+            stand_ins = dict(zip(self.trained, tensors[-len(self.trained) :], strict=True))
+            state = tensors[2 * len(names) : -len(self.trained)]
             # Each module once: functional_call fails to restore one that it reaches by two names.
             weights = {
                 name: stand_ins[weight]
@@ -69,7 +68,7 @@ class GraphedStep:
                 if weight.requires_grad
             }
             with torch.autocast(device.type, *autocast, cache_enabled=False):
-                return tuple(torch.func.functional_call(self.step, weights, (inputs,), tie_weights=False))
+                return tuple(torch.func.functional_call(self.step, weights, (inputs, *state), tie_weights=False))
 
         # Aliases share the weights' memory but not their hooks, which would break the capture.
         aliases = [weight.detach().requires_grad_() for weight in self.trained]
@@ -79,7 +78,7 @@ class GraphedStep:
             torch.random.fork_rng([device] if device.type == "cuda" else []),
             torch.autocast(device.type, enabled=False),
         ):
-            graph = self.capture(flat_step, (*(tensor.clone() for tensor in _tensors(batch)), *aliases))
+            graph = self.capture(flat_step, (*(tensor.clone() for tensor in (*_tensors(batch), *carried)), *aliases))
         for buffer, saved in zip(self.step.buffers(), buffers, strict=True):
             buffer.copy_(saved)
         return graph

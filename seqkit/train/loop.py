@@ -1,12 +1,15 @@
 """Training a model up to the recipe's limits, from the start or from its last checkpoint."""
 
+import ctypes
+import platform
 from typing import Any
 
 from lightning.pytorch.callbacks import Timer
 from torch import nn
 
 from seqkit.console import say
-from seqkit.corpus import Corpus, chunked
+from seqkit.corpus import chunked
+from seqkit.preparation import Corpus
 from seqkit.run_folder import RunFolder
 from seqkit.task import Task
 from seqkit.train.checkpoints import Checkpoints, position_trainer
@@ -23,10 +26,20 @@ def uses_graphs(task: Task[Any]) -> bool:
     return task.capturable and task.recipe.cuda_graphs and training_device(task.recipe.trainer).type == "cuda"
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so each step would pay again to touch its pages."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # mallopt's names for them
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**30)
+
+
 def train(task: Task[Any], model: nn.Module, corpus: Corpus, plan: Plan, state: RunState, folder: RunFolder) -> None:
     recipe, settings = task.recipe, task.recipe.trainer
     graphs = uses_graphs(task)
-    module = TaskModule(task, model, state, graphs)
+    _keep_freed_memory()
+    module = TaskModule(task, model, state, plan.epoch_steps, graphs)
     reporter = Reporter(module, plan, (settings.model_extra or {}).get("enable_progress_bar", True))
     checkpoints = Checkpoints(module, folder, plan)
     with quiet_lightning():
@@ -37,7 +50,7 @@ def train(task: Task[Any], model: nn.Module, corpus: Corpus, plan: Plan, state: 
             f"{trainer.strategy.root_device.type} in {trainer.precision}: {plan.total_steps:,} updates of up to "
             f"{recipe.data.batch_tokens:,} tokens, {plan.epoch_steps:,} an epoch"
         )
-        batches = TrainingBatches(corpus.train, recipe, plan.epoch_steps, lambda: trainer.global_step, graphs)
+        batches = TrainingBatches(task, corpus.train, plan.epoch_steps, lambda: trainer.global_step, graphs)
         try:
             valid = _Batches(list(chunked(corpus.valid, _VALIDATION_BATCH)))
             trainer.fit(module, batches, valid, ckpt_path=folder.last_checkpoint if state.step else None)

@@ -1,5 +1,6 @@
 """The one LightningModule, which trains any task."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from seqkit.data.records import Record
 from seqkit.infer.evaluation import Evaluation
 from seqkit.infer.model_folder import FORMAT_VERSION
 from seqkit.infer.predictor import Predictor
-from seqkit.task import Loss, Scores, Task
+from seqkit.task import Carried, Scores, Task
 from seqkit.train.components import build_optimizer
 from seqkit.train.graphs import GraphedStep
 from seqkit.train.state import RunState
@@ -26,21 +27,28 @@ class TaskLoss(nn.Module):
         super().__init__()
         self.task, self.model = task, model
 
-    def forward(self, batch: Batch) -> Loss:
-        return self.task.loss(self.model, batch)
+    def forward(self, batch: Batch, *carried: Tensor) -> tuple[Tensor, ...]:
+        """The loss's total and count, then the state to carry on."""
+        if not self.task.stream_window:
+            return self.task.loss(self.model, batch)
+        loss, carried = self.task.stream_loss(self.model, batch, carried)
+        return *loss, *(tensor.detach() for tensor in carried)
 
 
 class TaskModule(lightning.LightningModule):
-    def __init__(self, task: Task[Any], model: nn.Module, state: RunState, graphs: bool) -> None:
+    def __init__(self, task: Task[Any], model: nn.Module, state: RunState, epoch_steps: int, graphs: bool) -> None:
         super().__init__()
-        self.task, self.recipe, self.model, self.state, self.graphs = task, task.recipe, model, state, graphs
+        self.task, self.recipe, self.model, self.state = task, task.recipe, model, state
+        self.epoch_steps, self.graphs = epoch_steps, graphs
+        self.averaged = copy.deepcopy(model).requires_grad_(False) if self.recipe.optimizer.average else None
+        self.carried: dict[int, Carried] = {}  # a stream's state, for each part of an update
         self.scores: Scores = {}  # of the latest validation
 
     def on_fit_start(self) -> None:
         step = TaskLoss(self.task, self.model)
-        self.compute_loss: Callable[[Batch], Loss] = GraphedStep(step) if self.graphs else step.forward
+        self.compute_loss: Callable[..., tuple[Tensor, ...]] = GraphedStep(step) if self.graphs else step.forward
         # These stay on the device, so that the host need not wait for a step to end.
-        self.update_loss, self.update_count = torch.zeros(2, device=self.device)
+        self.update_sums = torch.zeros(3, device=self.device)  # the loss, its count and the tokens
         self.skipped_steps = torch.tensor(self.state.skipped_steps, device=self.device)
         self.skipped_in_a_row = torch.zeros_like(self.skipped_steps)
 
@@ -56,11 +64,29 @@ class TaskModule(lightning.LightningModule):
         part = batch_idx % self.trainer.accumulate_grad_batches
         # Seeding each step by its number makes a resumed run exact with no random state to store.
         torch.manual_seed(int(np.random.SeedSequence((self.recipe.seed, self.global_step, part)).generate_state(1)[0]))
-        loss = self.compute_loss(batch)
-        self.update_loss = loss.total.detach() + (self.update_loss if part else 0)
-        self.update_count = loss.count + (self.update_count if part else 0)
+        total, count, *carried = self.compute_loss(batch, *self._carried_into(batch, part))
+        self.carried[part] = tuple(
+            tensor.detach().nan_to_num(0, 0, 0) for tensor in carried
+        )  # an overflow must not last
+        figures = torch.stack([each.detach().float() for each in (total, count, self.task.count_tokens(batch))])
+        self.update_sums = figures + self.update_sums if part else figures
         # The budget stands in for the true count, which is known only after the update's last part.
-        return loss.total / self.recipe.data.batch_tokens
+        return total / int(self.recipe.data.batch_tokens)
+
+    def _carried_into(self, batch: Batch, part: int) -> Carried:
+        if self.task.stream_window and self.global_step % self.epoch_steps == 0:
+            return self.task.initial_state(self.model, len(next(iter(batch.values())).lengths))
+        return tuple(tensor.to(self.device) for tensor in self.carried.get(part, ()))
+
+    def optimizer_step(self, *arguments: Any, **named: Any) -> None:
+        super().optimizer_step(*arguments, **named)
+        if self.averaged is not None:
+            # Early on the average forgets faster, so that the first weights do not linger in it.
+            decay = min(self.recipe.optimizer.average, (1 + self.global_step) / (10 + self.global_step))
+            with torch.no_grad():
+                torch._foreach_lerp_(list(self.averaged.parameters()), list(self.model.parameters()), 1 - decay)
+                for kept, current in zip(self.averaged.buffers(), self.model.buffers(), strict=True):
+                    kept.copy_(current)
 
     @torch.no_grad()
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -69,7 +95,7 @@ class TaskModule(lightning.LightningModule):
         weights = [weight for weight in self.model.parameters() if weight.grad is not None]
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         stand_in = self.recipe.data.batch_tokens * self.trainer.accumulate_grad_batches  # Lightning's divisor too
-        torch._foreach_mul_(gradients, stand_in / self.update_count.clamp(min=1))
+        torch._foreach_mul_(gradients, stand_in / self.update_sums[1].clamp(min=1))
         self._penalise(weights, gradients)
         self.gradient_norm = nn.utils.get_total_norm(gradients, foreach=True)
         if limit := self.recipe.trainer.gradient_clip_val:
@@ -95,12 +121,21 @@ class TaskModule(lightning.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.state.skipped_steps = int(self.skipped_steps)
-        checkpoint["seqkit"] = {"format_version": FORMAT_VERSION, "state": self.state.to_dict()}
+        checkpoint["seqkit"] = {
+            "format_version": FORMAT_VERSION,
+            "state": self.state.to_dict(),
+            "carried": self.carried,
+        }
         checkpoint.pop("loops", None)  # `position_trainer` sets the counters from the step
         checkpoint.get("callbacks", {}).pop("Timer", None)  # max_time is for each start
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.carried = checkpoint["seqkit"]["carried"]
+
     def on_validation_epoch_start(self) -> None:
-        self.evaluation = Evaluation(Predictor(self.task, self.model, self.device))
+        self.evaluation = Evaluation(
+            Predictor(self.task, self.model if self.averaged is None else self.averaged, self.device)
+        )
 
     def validation_step(self, records: list[Record], batch_idx: int) -> None:
         self.evaluation.update(records)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
-from seqkit.data.batching import Batch, collate, plan_batches, rows_that_fit
-from seqkit.data.examples import CorpusSize, Examples
+from seqkit.data.batching import Batch, Stream, collate, plan_batches, rows_that_fit
+from seqkit.data.examples import CorpusSize, Examples, Indices
 from seqkit.recipe import Recipe
+from seqkit.task import Task
 
 
 def training_defaults(corpus: CorpusSize) -> dict[str, Any]:
@@ -30,9 +32,10 @@ class Plan:
     validation_steps: int
 
     @classmethod
-    def of(cls, recipe: Recipe, examples: Examples) -> Self:
+    def of(cls, task: Task[Any], examples: Examples) -> Self:
+        recipe: Recipe = task.recipe
         trainer, lightning = recipe.trainer, recipe.trainer.model_extra or {}
-        epoch = len(plan_batches(examples.sizes, recipe.data.batch_tokens))
+        epoch = len(_updates(task, examples, 0))
         epoch = min(epoch, _steps(lightning.get("limit_train_batches", 1.0), epoch))
         total = min(limit for limit in (trainer.max_steps, epoch * (trainer.max_epochs or 0)) if limit)
         warmup = recipe.optimizer.warmup_steps
@@ -52,23 +55,34 @@ def _steps(amount: float, whole: int) -> int:
     return amount if isinstance(amount, int) else max(1, int(amount * whole))
 
 
+def _updates(task: Task[Any], examples: Examples, epoch: int) -> Stream | list[Indices]:
+    budget, seed = task.recipe.data.batch_tokens, (task.recipe.seed, epoch)
+    if not task.stream_window:
+        return plan_batches(examples.sizes, budget, seed)
+    shift = int(np.random.default_rng(seed).integers(examples.sizes.sum()))
+    return Stream(examples, max(1, budget // task.stream_window), task.stream_window, shift)
+
+
 @dataclass(frozen=True)
 class TrainingBatches:
     """The rest of the current epoch. The number of updates made is the whole position in the data."""
 
+    task: Task[Any]
     examples: Examples
-    recipe: Recipe
     epoch_steps: int
     updates_made: Callable[[], int]
     fixed_shapes: bool
 
     def __len__(self) -> int:
-        return self.epoch_steps * self.recipe.trainer.accumulate_grad_batches
+        return self.epoch_steps * int(self.task.recipe.trainer.accumulate_grad_batches)
 
     def __iter__(self) -> Iterator[Batch]:
         epoch, offset = divmod(self.updates_made(), self.epoch_steps)
-        budget, parts = self.recipe.data.batch_tokens, self.recipe.trainer.accumulate_grad_batches
-        for update in plan_batches(self.examples.sizes, budget, (self.recipe.seed, epoch))[offset : self.epoch_steps]:
-            rows = math.ceil(rows_that_fit(int(self.examples.sizes[update].max()), budget) / parts)
-            for part in range(parts):
-                yield collate(self.examples, update[part::parts], rows if self.fixed_shapes else None)
+        budget, parts = self.task.recipe.data.batch_tokens, self.task.recipe.trainer.accumulate_grad_batches
+        updates = _updates(self.task, self.examples, epoch)
+        for number, part in product(range(offset, self.epoch_steps), range(parts)):
+            if isinstance(updates, Stream):
+                yield updates.batch(number, slice(part, None, parts))
+            else:
+                rows = math.ceil(rows_that_fit(int(self.examples.sizes[updates[number]].max()), budget) / parts)
+                yield collate(self.examples, updates[number][part::parts], rows if self.fixed_shapes else None)

@@ -67,8 +67,8 @@ class Reporter(Callback):
         if trainer.global_step == self.step:  # the update has more parts to come
             return
         self.step, module = trainer.global_step, self.module
-        self.sums += torch.stack([module.update_loss, module.update_count]).where(module.update_loss.isfinite(), 0)
-        self.unread_tokens += module.update_count.long()
+        self.sums += module.update_sums[:2].where(module.update_sums[0].isfinite(), 0)
+        self.unread_tokens += module.update_sums[2].long()
         if self.step - self.first_step == _UNTIMED_STEPS:
             self._read_clock(timed=False)
         is_last = self.step >= self.plan.total_steps

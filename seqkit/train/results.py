@@ -6,14 +6,15 @@ from pathlib import Path
 from torch import nn
 
 from seqkit.console import counted, say
-from seqkit.corpus import Corpus, Splits
+from seqkit.corpus import Splits
 from seqkit.data.records import Record
 from seqkit.files import json_line, write_json, write_text
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
+from seqkit.preparation import Corpus
 from seqkit.run_folder import RunFolder
-from seqkit.task import Prediction, Scores
+from seqkit.task import Prediction, Scores, Table
 from seqkit.train.checkpoints import read_checkpoint
 from seqkit.train.state import RunState
 from seqkit.train.trainer import training_device
@@ -25,6 +26,7 @@ _SAMPLES = 3
 class Run:
     folder: Path
     metrics: Scores  # as in metrics.json
+    tables: dict[str, Table] = field(default_factory=dict)  # as in report.json
     samples: list[tuple[Record, Prediction]] = field(default_factory=list)
 
     def load(self) -> Predictor:
@@ -37,20 +39,22 @@ def conclude(
     """Store the best weights as the model, and test it."""
     task = splits.task
     weights = read_checkpoint(folder.best_checkpoint if state.best_scores else folder.last_checkpoint)["state_dict"]
-    model.load_state_dict({name.removeprefix("model."): weight for name, weight in weights.items()})
+    prefix = "averaged." if task.recipe.optimizer.average else "model."
+    model.load_state_dict({name.removeprefix(prefix): weights[name] for name in weights if name.startswith(prefix)})
     save_model(task, model, folder.model)
 
     device = training_device(task.recipe.trainer)
     predictor = Predictor(task, model.to(device).eval(), device)
-    metrics = dict(state.best_scores)
+    metrics, tables, records = dict(state.best_scores), {}, corpus.valid
     if splits.has("test"):
-        evaluation = evaluate(predictor, splits.read_test())
-        metrics = evaluation.scores("test") | metrics
-        predicted = list(zip(evaluation.records, evaluation.predictions, strict=True))
-        _write_predictions(predicted, folder)
+        evaluation = evaluate(predictor, records := splits.read_test())
+        metrics, tables = evaluation.scores("test") | metrics, evaluation.tables()
+        if evaluation.predicts:
+            _write_predictions(list(zip(records, evaluation.predictions, strict=True)), folder)
+        if tables:
+            write_json(folder.path / "report.json", tables)
     else:
         say("data.test is not set, so there are only validation scores")
-        predicted = list(zip(corpus.valid, predictor.predict_records(corpus.valid[:_SAMPLES]), strict=False))
     if state.skipped_steps:
         say(f"{counted(state.skipped_steps, 'update')} had a gradient that was not finite, and changed nothing")
     metrics |= {
@@ -62,8 +66,9 @@ def conclude(
         "train/resumed_from_step": resumed_from,
     }
     write_json(folder.metrics, metrics)
-    shown = [pair for pair in predicted if not pair[0].empty_fields()]
-    return Run(folder.path, metrics, shown[:: max(1, len(shown) // _SAMPLES)][:_SAMPLES])
+    complete = [record for record in records if record.is_complete]
+    shown = task.to_show(complete[:: max(1, len(complete) // _SAMPLES)][:_SAMPLES])
+    return Run(folder.path, metrics, tables, list(zip(shown, predictor.predict_records(shown), strict=True)))
 
 
 def _write_predictions(predicted: list[tuple[Record, Prediction]], folder: RunFolder) -> None:

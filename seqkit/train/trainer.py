@@ -16,8 +16,7 @@ from lightning.pytorch import callbacks, loggers
 from lightning.pytorch.plugins import MixedPrecision, Precision
 
 from seqkit.errors import UserError, did_you_mean
-from seqkit.infer.predictor import default_device
-from seqkit.nn.precision import has_fast_products
+from seqkit.nn.precision import default_device, has_fast_products
 from seqkit.recipe import Recipe, TrainerSettings
 from seqkit.train.checkpoints import SafeCheckpointIO
 from seqkit.train.components import build_optimizer, construct, from_spec

@@ -1,0 +1,55 @@
+"""An encoder, a pooling of its outputs, and a score for each label."""
+
+import torch
+from torch import Tensor, nn
+
+from seqkit.nn import Dropout, Encoded, Padded
+from seqkit.sections import SequenceReader
+from seqkit_classification.settings import ClassifierSettings
+
+_HIDDEN = -1e4  # finite, so that a filler row stays finite
+
+
+class Pooling(nn.Module):
+    def __init__(self, kind: str, size: int) -> None:
+        super().__init__()
+        self.kind = kind
+        if kind == "attention":  # Yang et al. (2016), equations 5 to 7
+            self.energy = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, 1, bias=False))
+
+    def forward(self, encoded: Encoded) -> Tensor:
+        """[batch, size]."""
+        outputs, mask = encoded.outputs.values.float(), encoded.outputs.mask[..., None]
+        match self.kind:
+            case "last":
+                return encoded.last.float()
+            case "max":
+                return outputs.where(mask, _HIDDEN).max(1).values.where(mask[:, 0], 0)
+            case "mean":
+                weights = mask / mask.sum(1, keepdim=True).clamp(min=1)
+            case _:
+                weights = self.energy(outputs).float().where(mask, _HIDDEN).softmax(1)
+        return (outputs * weights).sum(1)
+
+
+class Classifier(nn.Module):
+    class_weights: Tensor
+
+    def __init__(
+        self, settings: ClassifierSettings, reader: SequenceReader, class_weights: list[float], is_pair: bool
+    ) -> None:
+        super().__init__()
+        size = settings.hidden_size
+        self.reader, self.pooling, self.dropout = reader, Pooling(settings.pooling, size), Dropout(settings.dropout)
+        self.compare = nn.Sequential(nn.Linear(4 * size, size), nn.GELU()) if is_pair else None
+        self.output = nn.Linear(size, len(class_weights))
+        self.register_buffer("class_weights", torch.tensor(class_weights), persistent=False)
+
+    def forward(self, first: Padded, second: Padded | None = None) -> Tensor:
+        """Logits [batch, label]."""
+        u = self.pooling(self.reader(first))
+        if self.compare is not None:  # as in Conneau et al. (2017)
+            v = self.pooling(self.reader(second))
+            u = self.compare(torch.cat([u, v, (u - v).abs(), u * v], -1))
+        logits: Tensor = self.output(self.dropout(u)).float()
+        return logits

@@ -1,0 +1,161 @@
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch.nn.functional as F
+
+from seqkit import UserError
+from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, text
+from seqkit.errors import did_you_mean
+from seqkit.labels import UNSEEN, ClassCounts, confusion_matrix, numbered, unscored_rows, unseen_labels
+from seqkit.sections import SequenceReader
+from seqkit.task import Loss, Prediction, Scores, Table, Task
+from seqkit_classification.model import Classifier
+from seqkit_classification.sample import sample_reviews
+from seqkit_classification.settings import ClassificationRecipe
+
+
+def one_label(value: Any) -> str:
+    if isinstance(value, list):
+        raise ValueError("is a list. If an example can have several, set multi_label=true")
+    return text(value)
+
+
+class Classification(Task[ClassificationRecipe]):
+    """Labels for a text, a pair of texts, or a sequence of vectors or pictures."""
+
+    recipe_class = ClassificationRecipe
+    fields: Fields = {"text": text, "text2": text, "label": one_label}
+    inputs: tuple[str, ...] = ("text", "text2")
+    optional_fields = ("text2",)
+
+    def __init__(self, recipe: ClassificationRecipe) -> None:
+        super().__init__(recipe)
+        self.input = recipe.sequence_input()
+        if recipe.input != "text":
+            self.fields, self.inputs = {"frames": frames, "label": one_label}, ("frames",)
+        if recipe.multi_label:
+            self.fields = {**self.fields, "label": self._label_set}
+
+    def _label_set(self, value: Any) -> tuple[str, ...]:
+        """A tuple, since having no label is an answer and not a missing value."""
+        labels = value if isinstance(value, list | tuple) else text(value).split(self.recipe.label_separator)
+        return tuple(sorted({text(label) for label in labels} - {""}))
+
+    def _true_labels(self, record: Record) -> tuple[str, ...]:
+        label = record["label"]
+        return label if isinstance(label, tuple) else (label,) if label else ()
+
+    def sample(self, count: int) -> list[dict[str, Any]]:
+        return [{"text": review, "label": label} for review, label in sample_reviews(count)]
+
+    def learn(self, train: Iterable[Record]) -> dict[str, Any]:
+        counts, examples = Counter(label for each in train for label in self._true_labels(each)), sum(1 for _ in train)
+        if len(counts) < (1 if self.recipe.multi_label else 2):
+            raise UserError(f"The training data needs at least two different labels, but has {list(counts)}.")
+        if examples >= 20 and len(counts) > 0.9 * examples:
+            raise UserError(
+                f"Nearly each training example has a label of its own, such as {next(iter(counts))!r}. "
+                "If the columns are in another order, say so, as in data.columns.label=1 data.columns.text=2"
+            )
+        labels = sorted(counts)
+        return {
+            "labels": labels,
+            "class_weights": self._weights(labels, counts, examples),
+            **self.input.learn(train, self.inputs),
+        }
+
+    def _weights(self, labels: list[str], counts: Counter[str], examples: int) -> list[float]:
+        given = self.recipe.class_weights
+        if isinstance(given, dict):
+            for label in given.keys() - counts.keys():
+                raise UserError(
+                    f"class_weights.{label} is not a label of the training data. {did_you_mean(label, labels)}"
+                )
+            return [given.get(label, 1.0) for label in labels]
+        if self.recipe.multi_label:  # each label's yes weighs as much as its no
+            return [max(1, examples - counts[label]) / counts[label] for label in labels]
+        return [examples / len(labels) / counts[label] for label in labels]
+
+    def review(self, records: Sequence[Record]) -> Iterable[str]:
+        yield from unseen_labels(
+            ((each.where, self._true_labels(each)) for each in records), set(self.assets["labels"])
+        )
+        yield from unscored_rows(records)
+
+    def encode(self, records: Sequence[Record]) -> list[Example]:
+        columns: dict[str, Sequence[Any]] = {
+            field: self.input.encode(records, field, self.assets) for field in self.inputs
+        }
+        if "label" in records[0].values:
+            numbers = numbered(self.assets["labels"])
+            if self.recipe.multi_label:
+                columns["label"] = [np.isin(list(numbers), each["label"])[None] for each in records]
+            else:
+                columns["label"] = [[numbers.get(each["label"], UNSEEN)] for each in records]
+        return [{name: rows[at] for name, rows in columns.items()} for at in range(len(records))]
+
+    def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
+        return {"optimizer.lr": 0.002, "optimizer.average": 0.998, **self.recipe.reader_defaults()}
+
+    def build_model(self) -> Classifier:
+        reader = SequenceReader(self.recipe, self.assets)
+        return Classifier(self.recipe.model, reader, self.assets["class_weights"], is_pair=len(self.inputs) == 2)
+
+    def loss(self, model: Classifier, batch: Batch) -> Loss:
+        logits = model(*(batch[field] for field in self.inputs))
+        gold, counts = batch["label"].values[:, 0], batch["label"].lengths > 0
+        if self.recipe.multi_label:
+            each = F.binary_cross_entropy_with_logits(
+                logits, gold.float(), pos_weight=model.class_weights, reduction="none"
+            )
+            return Loss(each.sum(1).where(counts, 0).sum(), counts.sum())
+        gold = gold.where(counts, UNSEEN)
+        total = F.cross_entropy(logits, gold, model.class_weights, ignore_index=UNSEEN, reduction="sum")
+        return Loss(total, (gold != UNSEEN).sum())
+
+    def predict(self, model: Classifier, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
+        logits, predictions = model(*(batch[field] for field in self.inputs)), []
+        for row in (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).tolist():
+            ranked = dict(sorted(zip(self.assets["labels"], row, strict=True), key=lambda pair: -pair[1]))
+            if self.recipe.multi_label:
+                chosen = sorted(label for label, probability in ranked.items() if probability >= self.recipe.threshold)
+                predictions.append(
+                    Prediction(self.recipe.label_separator.join(chosen), {"labels": chosen, "probabilities": ranked})
+                )
+            else:
+                best = next(iter(ranked))
+                predictions.append(Prediction(best, {"label": best, "probabilities": ranked}))
+        return predictions
+
+    def metrics(self) -> dict[str, Literal["max", "min"]]:
+        return dict.fromkeys(["micro_f1"] * self.recipe.multi_label + ["accuracy", "macro_f1"], "max")
+
+    def _answers(
+        self, predictions: Sequence[Prediction], records: Sequence[Record]
+    ) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+        """The predicted and true labels of each complete record."""
+        pairs = ((one, each) for one, each in zip(predictions, records, strict=True) if each.is_complete)
+        return [(tuple(one.details.get("labels", [one.text])), self._true_labels(each)) for one, each in pairs]
+
+    def _counts(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> ClassCounts:
+        counts = ClassCounts()
+        for predicted, true in self._answers(predictions, records):
+            counts.add([(label, None) for label in predicted], [(label, None) for label in true])
+        return counts
+
+    def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
+        answers, counts = self._answers(predictions, records), self._counts(predictions, records)
+        accuracy = sum(predicted == true for predicted, true in answers) / len(answers)
+        scores: Scores = {"accuracy": accuracy, "macro_f1": counts.macro_f1(), "micro_f1": counts.micro_f1()}
+        return {name: scores[name] for name in self.metrics()}
+
+    def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
+        tables = {"By class": self._counts(predictions, records).table()}
+        if not self.recipe.multi_label:
+            answers = self._answers(predictions, records)
+            tables["Confusion matrix"] = confusion_matrix(
+                (one[0] for one, _ in answers), (true[0] for _, true in answers)
+            )
+        return tables

@@ -1,0 +1,116 @@
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from seqkit import UserError
+from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record, frames, words
+from seqkit.labels import UNSEEN, ClassCounts, numbered, unscored_rows, unseen_labels
+from seqkit.sections import ReaderRecipe, SequenceReader
+from seqkit.settings import refusal
+from seqkit.task import Loss, Prediction, Scores, Table, Task
+from seqkit_tagging.formats import read_tagged
+from seqkit_tagging.model import Tagger, TaggerSettings
+from seqkit_tagging.sample import sample_sentences
+from seqkit_tagging.spans import allowed_moves, find_spans, marks_spans
+
+_MOST_TAGS = 2000
+
+
+class TaggingRecipe(ReaderRecipe):
+    model: TaggerSettings = TaggerSettings()
+
+    @model_validator(mode="after")
+    def _tokens_are_given(self) -> Self:
+        if self.tokenizer.type != "words" or self.tokenizer.split != "punctuation":
+            raise refusal("tokenizer", "cannot change its type or split here: the data says what the tokens are")
+        return self
+
+
+class Tagging(Task[TaggingRecipe]):
+    """A tag for each token of a sentence, or for each frame of a sequence of vectors or pictures."""
+
+    recipe_class = TaggingRecipe
+    fields: Fields = {"tokens": words, "tags": words}
+    inputs: tuple[str, ...] = ("tokens",)
+
+    def __init__(self, recipe: TaggingRecipe) -> None:
+        super().__init__(recipe)
+        self.input, self.is_text = recipe.sequence_input(), recipe.input == "text"
+        if not self.is_text:
+            self.fields, self.inputs = {"frames": frames, "tags": words}, ("frames",)
+
+    def sample(self, count: int) -> list[dict[str, Any]]:
+        return [{"tokens": tokens, "tags": tags} for tokens, tags in sample_sentences(count)]
+
+    def read_file(self, file: DataFile) -> Iterable[Placed] | None:
+        return read_tagged(file) if self.is_text else None
+
+    def learn(self, train: Iterable[Record]) -> dict[str, Any]:
+        moves = {move for record in train for move in pairwise(["", *record["tags"], ""])}
+        tags = sorted({tag for tag, _ in moves} - {""})
+        if len(tags) > _MOST_TAGS:
+            raise UserError(
+                f"The training data has {len(tags):,} tags, past the limit of {_MOST_TAGS:,}. Check data.columns."
+            )
+        return {"tags": tags, "allowed_moves": allowed_moves(tags, moves), **self.input.learn(train, self.inputs)}
+
+    def review(self, records: Sequence[Record]) -> Iterable[str]:
+        yield from unseen_labels(((record.where, record["tags"]) for record in records), set(self.assets["tags"]))
+        yield from unscored_rows(records)
+
+    def encode(self, records: Sequence[Record]) -> list[Example]:
+        sequences = self.input.encode(records, self.inputs[0], self.assets)
+        if "tags" not in records[0].values:
+            return [{"steps": steps} for steps in sequences]
+        numbers, pairs = numbered(self.assets["tags"]), list(zip(records, sequences, strict=True))
+        for record, steps in pairs:
+            if len(steps) != len(tags := [tag for tag in record["tags"] if tag]):
+                raise UserError(f"{record.where}: {len(steps)} {self.inputs[0]} have {len(tags)} tags. Each needs one.")
+        return [{"steps": steps, "tags": [numbers.get(tag, UNSEEN) for tag in each["tags"]]} for each, steps in pairs]
+
+    def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
+        return {"optimizer.average": 0.998, **self.recipe.reader_defaults()}
+
+    def build_model(self) -> Tagger:
+        return Tagger(self.recipe.model, SequenceReader(self.recipe, self.assets), self.assets["allowed_moves"])
+
+    def loss(self, model: Tagger, batch: Batch) -> Loss:
+        return model.loss(batch["steps"], batch["tags"])
+
+    def predict(self, model: Tagger, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
+        rows = zip(model.best_tags(batch["steps"]).tolist(), batch["steps"].lengths.tolist(), records, strict=True)
+        return [
+            self._prediction([self.assets["tags"][tag] for tag in row[:length]], each) for row, length, each in rows
+        ]
+
+    def _prediction(self, tags: list[str], record: Record) -> Prediction:
+        details = {"tags": tags, "spans": [span._asdict() for span in find_spans(tags)]}
+        if not self.is_text:
+            return Prediction(" ".join(tags), details)
+        line = " ".join(f"{token}/{tag}" for token, tag in zip(record["tokens"], tags, strict=True))
+        return Prediction(line, {"tokens": record["tokens"], **details})
+
+    def metrics(self) -> dict[str, Literal["max", "min"]]:
+        """Where most tags are O, accuracy says little."""
+        has_spans = marks_spans(self.assets.get("tags", ()))
+        return dict.fromkeys(["span_f1", "accuracy"] if has_spans else ["accuracy", "span_f1"], "max")
+
+    def _counts(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> tuple[ClassCounts, ClassCounts]:
+        """Of tokens, and of spans."""
+        by_token, by_span = ClassCounts(), ClassCounts()
+        for prediction, record in zip(predictions, records, strict=True):
+            if record.is_complete:
+                both = prediction.details["tags"], record["tags"]
+                by_token.add(*([(tag, at) for at, tag in enumerate(tags)] for tags in both))
+                by_span.add(*([(span.label, span) for span in find_spans(tags)] for tags in both))
+        return by_token, by_span
+
+    def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
+        by_token, by_span = self._counts(predictions, records)
+        return {"accuracy": by_token.hits.total() / by_token.true.total(), "span_f1": by_span.micro_f1()}
+
+    def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
+        by_token, by_span = self._counts(predictions, records)
+        return {"By span": by_span.table()} if marks_spans(self.assets["tags"]) else {"By tag": by_token.table()}

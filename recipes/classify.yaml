@@ -1,0 +1,5 @@
+# Classification starter: the sentiment of synthetic reviews, offline, in about a minute.
+# For your own data, add data.train=reviews.csv, with the columns text and label.
+task: classification
+data:
+  sample: 4000  # synthetic reviews, used only while data.train is not set

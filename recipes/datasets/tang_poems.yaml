@@ -1,0 +1,11 @@
+# Tang poems of a given form (compiled by JackeyGao and the chinese-poetry contributors; MIT).
+# From github.com/chinese-poetry/chinese-poetry, make JSON Lines with `text` and `form`, which is
+# wuyan_jueju, qiyan_jueju, wuyan_lushi or qiyan_lushi, and give the folder as data.dir=FOLDER.
+task: generation
+data:
+  train: train.jsonl.gz
+  valid: val.jsonl
+  test: test.jsonl
+  columns: {label: form}
+tokenizer: {type: characters}
+search: {temperature: 0.8}

@@ -1,0 +1,5 @@
+# Tagging starter: names in synthetic sentences, offline, in about a minute.
+# For your own data, add data.train=sentences.conll.
+task: tagging
+data:
+  sample: 3000  # synthetic sentences, used only while data.train is not set

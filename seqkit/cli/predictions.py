@@ -1,0 +1,35 @@
+"""What `seqkit predict` writes."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from seqkit.console import say
+from seqkit.data.records import Record
+from seqkit.files import json_line
+from seqkit.infer.predictor import Predictor, report_warnings
+
+
+class _Echo:
+    """Shows a text as it grows."""
+
+    def __init__(self) -> None:
+        self.shown = ""
+
+    def __call__(self, text: str) -> None:
+        print(text[len(os.path.commonprefix([self.shown, text])) :], end="", flush=True)
+        self.shown = text
+
+
+def write_predictions(predictor: Predictor, chunks: Iterable[list[Record]], as_json: bool) -> None:
+    is_watched, hides_alternatives = sys.stdout.isatty() and not as_json, False
+    for records in chunks:
+        # One text can be shown while it is written; several are written side by side.
+        echo = predictor.task.echo = _Echo() if is_watched and len(records) == 1 else None
+        predictions = predictor.predict_records(records)
+        lines = (json_line(one.as_json()) if as_json else one.line for one in predictions)
+        (echo or _Echo())("".join(f"{line}\n" for line in lines))
+        report_warnings(records, predictions)
+        hides_alternatives |= not as_json and any(one.alternatives for one in predictions)
+    if hides_alternatives:
+        say("only the best of each n-best list was written; --json writes them all")

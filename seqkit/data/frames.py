@@ -1,0 +1,54 @@
+"""Sequences of feature vectors or of pictures, as a table names them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqkit.data.images import IMAGE_ENDINGS
+from seqkit.data.records import Record, text
+from seqkit.data.sources import find_files
+from seqkit.errors import UserError
+
+
+def frames(value: Any) -> str | list[Any]:
+    """The parser of a field that holds a list, the same as JSON text, or a path."""
+    if isinstance(value, np.ndarray | list | tuple):
+        return list(value.tolist() if isinstance(value, np.ndarray) else value)
+    string = text(str(value) if isinstance(value, Path) else value)
+    try:
+        return list(json.loads(string)) if string.startswith("[") else string
+    except (ValueError, RecursionError):
+        raise ValueError("starts like a JSON list, but is none") from None
+
+
+def read_vectors(record: Record, field: str) -> NDArray[np.float32]:
+    """[time, size]. A flat list is one number a step."""
+    value = record[field]
+    try:
+        array = np.asarray(np.load(Path(record.folder, value)) if isinstance(value, str) else value, np.float32)
+    except (OSError, EOFError, TypeError, ValueError) as error:
+        raise UserError(
+            f"{record.where}: {field} should be equally long lists of numbers, or a .npy file: {error}"
+        ) from None
+    if array.ndim not in (1, 2) or not array.size or not np.isfinite(array).all():
+        raise UserError(f"{record.where}: {field} should be finite numbers in the shape [time, size].")
+    return array.reshape(len(array), -1)
+
+
+def frame_paths(record: Record, field: str) -> list[Path]:
+    """Those listed, or those in a folder or glob by their numbers: 2.png comes before 10.png."""
+    value, folder = record[field], Path(record.folder).absolute()
+    try:
+        if isinstance(value, list):
+            return [path for name in value for path in find_files(str(folder / str(name)))]
+        found = (folder / value).iterdir() if (folder / value).is_dir() else find_files(str(folder / value))
+    except UserError as error:
+        raise UserError(f"{record.where}: {error}") from None
+    pictures = [path for path in found if path.suffix.lower() in IMAGE_ENDINGS and not path.name.startswith(".")]
+    if not pictures:
+        raise UserError(f"{record.where}: {folder / value} holds no pictures.")
+    return sorted(pictures, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))

@@ -1,0 +1,96 @@
+"""SentencePiece subwords, set up so that no text is changed or lost."""
+
+import io
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import sentencepiece
+
+from seqkit.data.tokenizers import PAD, SPECIALS, START, UNKNOWN, Tokenizer, TokenizerSettings
+from seqkit.errors import UserError
+
+_TRAINING_SENTENCES = 1_000_000
+_MAX_SUBWORDS = 32_000
+
+
+class SentencePieces(Tokenizer):
+    """Any SentencePiece model. Its ids follow ours, so its own choice of special ids does not matter."""
+
+    suffix = ".sentencepiece"
+
+    def __init__(self, model: bytes) -> None:
+        self.pieces = sentencepiece.SentencePieceProcessor()
+        self.pieces.LoadFromSerializedProto(model)
+
+    def __len__(self) -> int:
+        return len(SPECIALS) + len(self.pieces)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        shift = len(SPECIALS)
+        return [[piece + shift for piece in row] for row in self.pieces.encode(list(texts))]
+
+    def decode(self, rows: Sequence[Sequence[int]]) -> list[str]:
+        shift = len(SPECIALS)
+        return [self.pieces.decode([token - shift for token in row if token >= shift]) for row in rows]
+
+    def unwritable(self) -> list[int]:
+        pieces = self.pieces
+        special = (pieces.unk_id(), pieces.bos_id(), pieces.eos_id(), pieces.pad_id())
+        return [PAD, UNKNOWN, START, *(piece + len(SPECIALS) for piece in special if piece >= 0)]
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(self.pieces.serialized_model_proto())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(path.read_bytes())
+
+    @classmethod
+    def learn(cls, texts: Iterable[str], settings: TokenizerSettings) -> Self:
+        sample, corpus_bytes = _reservoir(texts, _TRAINING_SENTENCES)
+        joined = "".join(sample)
+        alphabet = len(set(joined))
+        fixed = len(SPECIALS) + 2 + 256  # also SentencePiece's unknown, its space, and the bytes
+        # Rare characters, of which Chinese has thousands, are spelt in bytes.
+        coverage = 1.0 if alphabet < 500 else 0.9995
+        size = settings.vocab_size or min(_MAX_SUBWORDS, fixed + alphabet + int(2.5 * corpus_bytes**0.5))
+        model = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(sample),
+                model_writer=model,
+                model_type=settings.algorithm,
+                vocab_size=size - len(SPECIALS),
+                hard_vocab_limit=False,
+                character_coverage=coverage,
+                byte_fallback=True,
+                normalization_rule_name="identity",
+                remove_extra_whitespaces=False,
+                max_sentence_length=2**15,
+                bos_id=-1,
+                eos_id=-1,
+                num_threads=16,  # fixed, since the result depends on it
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            if size >= fixed + alphabet:
+                raise UserError(f"SentencePiece cannot learn from the training data: {error}") from error
+            raise UserError(
+                f"A vocab_size of {size} is too small: this corpus's characters and the bytes need {fixed + alphabet}."
+            ) from error
+        return cls(model.getvalue())
+
+
+def _reservoir(texts: Iterable[str], size: int) -> tuple[list[str], int]:
+    """A uniform sample, the same each time, and the size of all the texts in bytes."""
+    rng, total = random.Random(0), 0
+    sample: list[str] = []
+    for seen, text in enumerate(texts, 1):
+        total += len(text.encode())
+        if seen <= size:
+            sample.append(text)
+        elif (slot := rng.randrange(seen)) < size:
+            sample[slot] = text
+    return sample, total

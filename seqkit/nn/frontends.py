@@ -1,0 +1,81 @@
+"""What stands between a sequence's raw steps and an encoder. Each maps to [batch, time, size]."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from seqkit.nn.embeddings import Embedding
+from seqkit.nn.pointwise import Dropout
+
+
+class TokenFrontEnd(nn.Module):
+    """A token's embedding, beside what a convolution finds in its spelling (Kim et al., 2016)."""
+
+    def __init__(
+        self, embedding: Embedding, alphabet: int, spelling_size: int, unknown: int, token_dropout: float
+    ) -> None:
+        super().__init__()
+        self.embedding, self.unknown, self.token_dropout = embedding, unknown, token_dropout
+        self.spelling = _Spelling(alphabet, spelling_size) if spelling_size else None
+        self.size = embedding.embedding_dim + spelling_size
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """steps [batch, time, 1 + characters]: each token's id, then those of its characters."""
+        tokens = steps[..., 0]
+        if self.training and self.token_dropout:  # teaches the model what to do with unseen words
+            tokens = tokens.masked_fill(torch.rand_like(tokens, dtype=torch.float) < self.token_dropout, self.unknown)
+        vectors: Tensor = self.embedding(tokens)
+        return vectors if self.spelling is None else torch.cat([vectors, self.spelling(steps[..., 1:])], -1)
+
+
+class _Spelling(nn.Module):
+    CHARACTER_SIZE, WIDTH = 24, 4
+
+    def __init__(self, alphabet: int, size: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(alphabet, self.CHARACTER_SIZE, padding_idx=0)
+        self.filters = nn.Linear(self.WIDTH * self.CHARACTER_SIZE, size)
+
+    def forward(self, characters: Tensor) -> Tensor:
+        """[..., characters] -> [..., size]."""
+        windows = self.embedding(characters.unfold(-1, self.WIDTH, 1)).flatten(-2)
+        strongest: Tensor = self.filters(windows).max(-2).values.float()
+        return strongest
+
+
+class VectorFrontEnd(nn.Module):
+    """Standardises feature vectors by the training data's statistics, and projects them."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, mean: Sequence[float], deviation: Sequence[float], size: int, dropout: float) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean), persistent=False)
+        self.register_buffer("deviation", torch.tensor(deviation), persistent=False)
+        self.dropout, self.projection, self.size = Dropout(dropout), nn.Linear(len(mean), size), size
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """steps [batch, time, features]."""
+        projected: Tensor = self.projection(self.dropout((steps - self.mean) / self.deviation))
+        return projected
+
+
+class ImageFrontEnd(nn.Module):
+    """A small convolutional network, for frames that no pretrained model reads."""
+
+    def __init__(self, side: int, size: int) -> None:
+        super().__init__()
+        channels = (3, 16, 32, 64)
+        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in zip(channels, channels[1:], strict=False))
+        self.projection, self.size = nn.Linear(channels[-1] * (-(-side // 8)) ** 2, size), size
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """steps [batch, time, side, side, 3], from 0 to 1."""
+        x = 2 * steps.flatten(0, 1).movedim(-1, 1) - 1
+        for layer in self.layers:
+            x = F.gelu(F.group_norm(layer(x).float(), 1))
+        projected: Tensor = self.projection(x.flatten(1)).unflatten(0, steps.shape[:2])
+        return projected

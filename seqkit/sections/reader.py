@@ -1,0 +1,83 @@
+"""The settings and network of a task that reads one sequence: a front end, then an encoder."""
+
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from torch import nn
+
+from seqkit.data import FeatureSettings, TokenizerSettings
+from seqkit.nn import Dropout, Encoded, Padded
+from seqkit.recipe import Recipe
+from seqkit.sections.embeddings import embedding_defaults
+from seqkit.sections.inputs import FrozenInput, PixelInput, SequenceInput, TokenInput, VectorInput
+from seqkit.sections.model import EncoderSettings, Probability
+from seqkit.settings import Only, refusal
+
+
+class WordSettings(TokenizerSettings):
+    type: Literal["sentencepiece", "words", "characters"] = "words"
+    """What a step of the sequence is."""
+    lowercase: Annotated[bool, Only("type", "words")] = True
+    """Make one word of all its letter cases. The spelling encoder still sees the case."""
+    vector_words: Annotated[NonNegativeInt, Only("type", "words")] = 20_000
+    """Add this many of the first words in `vectors` to the vocabulary, to know words that training lacks."""
+
+
+class ReaderSettings(EncoderSettings):
+    """An encoder, and what stands before it."""
+
+    embedding_size: PositiveInt = 128
+    """The size of a token's vector, or of a projected frame."""
+    hidden_size: Annotated[int, Field(ge=2)] = 256
+    """The size of a layer's output; two directions have half each."""
+    encoder_layers: PositiveInt = 1
+    """The encoder's depth."""
+    dropout: Probability = 0.4
+    """On the encoder's input, between its layers and on its output."""
+    spelling_size: NonNegativeInt = 128
+    """The size of what is read from each word's characters; 0 reads none. Only words have it."""
+    token_dropout: Probability = 0.1
+    """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
+
+
+class ReaderRecipe(Recipe):
+    input: Literal["text", "vectors", "images"] = "text"
+    """What the sequences are made of. For vectors and images the field is `frames`."""
+    tokenizer: Annotated[WordSettings, Only("input", "text")] = WordSettings()
+    features: Annotated[FeatureSettings | None, Only("input", "text", "images")] = None
+    image_size: Annotated[PositiveInt, Only("input", "images")] = 32
+    """Without `features`, pictures are scaled to this many pixels a side."""
+    model: ReaderSettings = ReaderSettings()
+
+    @model_validator(mode="after")
+    def _one_kind_of_input(self) -> Self:
+        if self.features and self.tokenizer != type(self.tokenizer)():
+            raise refusal("tokenizer", "has no effect beside features, whose model has its own")
+        return self
+
+    def sequence_input(self) -> SequenceInput:
+        if self.features is not None:
+            return FrozenInput(self, self.features, self.input == "images")
+        if self.input == "text":
+            return TokenInput(self.tokenizer)
+        return VectorInput() if self.input == "vectors" else PixelInput(self.image_size)
+
+    def reader_defaults(self) -> dict[str, Any]:
+        return {"model.embedding_size": 256} if self.features else embedding_defaults(self.tokenizer)
+
+
+class SequenceReader(nn.Module):
+    """From the arrays of `SequenceInput.encode` to an encoder's outputs."""
+
+    def __init__(self, recipe: ReaderRecipe, assets: dict[str, Any]) -> None:
+        super().__init__()
+        settings = recipe.model
+        self.front_end = recipe.sequence_input().front_end(
+            assets, settings.embedding_size, settings.spelling_size, settings.token_dropout
+        )
+        self.dropout = Dropout(settings.dropout)
+        self.encoder = settings.encoder(cast(int, self.front_end.size))
+
+    def forward(self, steps: Padded) -> Encoded:
+        encoded: Encoded = self.encoder(Padded(self.dropout(self.front_end(steps.values)), steps.lengths))
+        return encoded
