@@ -57,6 +57,7 @@ def _build(splits: Splits, folder: Path) -> None:
     test = splits.read_test(report=True) if splits.has("test") else []
     if test:
         say(f"test: {counted(len(test), 'example')}")
+    say("preparing the training data")
     task.assets = task.learn(train)
     say_some(list(task.review([*valid, *test])))
     _check_encodable(task, [record for record in (*valid, *test) if record.is_complete])

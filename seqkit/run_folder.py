@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -31,19 +31,22 @@ class RunRecord:
     """What a run was started with."""
 
     given: Values  # the settings that the user set
+    defaults: Values  # by dotted name, those that followed from the corpus
     resolved: Values  # all settings
     fingerprints: dict[str, str]
     finished: bool = False
 
     def differences(self, recipe: Recipe, fingerprints: dict[str, str]) -> list[str]:
         """What makes this recipe another run."""
+        with suppress(UserError):  # defaults that do not fit belong to another run, which shows below
+            recipe = recipe.with_defaults(self.defaults)
         old, new = flatten(self.resolved), flatten(recipe.model_dump(mode="json"))
         found = [
             f"the content of data.{split}"
             for split in SPLITS
             if fingerprints.get(split) != self.fingerprints.get(split)
         ]
-        for name in sorted(flatten(self.given).keys() | flatten(recipe.given()).keys()):
+        for name in sorted(old.keys() | new.keys()):
             if new.get(name) != old.get(name) and not is_under(name, (*_MAY_CHANGE, *recipe.inference_settings)):
                 found.append(f"{name} (was {show(old.get(name))}, now {show(new.get(name))})")
         return found
@@ -52,9 +55,9 @@ class RunRecord:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.data, self.model, self.metrics = path / "data", path / "model", path / "metrics.json"
+        self.prepared, self.model, self.metrics = path / "prepared", path / "model", path / "metrics.json"
         self.last_checkpoint, self.best_checkpoint = path / "last.ckpt", path / "best.ckpt"
-        self._record, self._lock = path / "run.json", path / ".lock"
+        self._record, self._lock = path / "seqkit_run.json", path / ".seqkit.lock"
 
     def is_run(self) -> bool:
         return self._record.is_file()
@@ -100,7 +103,7 @@ class RunFolder:
             raise UserError(f"Cannot write the run folder {self.path}: {error.strerror}. Set another `out`.") from error
         try:
             if not self.has_results():
-                shutil.rmtree(self.data, ignore_errors=True)
+                shutil.rmtree(self.prepared, ignore_errors=True)
             yield
         finally:
             lock.release()

@@ -64,6 +64,9 @@ def encode(settings, model, sources):
                 y, final = torch.cat([y, back], -1), torch.cat([final, back[0]])
             finals[at].append(final)
             stream[at] = stream[at] + y if settings.residual and depth else y
+            if settings.residual and depth == settings.encoder_layers - 1:
+                words = embed(model.embedding, sources[at])
+                stream[at] = stream[at] + 0.3 * words @ torch.eye(words.shape[1], y.shape[1], dtype=y.dtype)
         inputs = normalise(settings, norm, stream)
     return inputs, finals
 

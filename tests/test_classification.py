@@ -3,9 +3,13 @@ import random
 from pathlib import Path
 
 import pytest
+import torch
+from torch.testing import assert_close
 
 import seqkit
 from helpers import SMALL_READER, WORDS, command, write_rows
+from seqkit.nn import Padded
+from seqkit.task import Loss
 
 TINY = SMALL_READER | {"task": "classification"}
 
@@ -99,3 +103,20 @@ def test_pitfall_6_a_label_unseen_in_training_is_named_and_scored_as_wrong(capsy
 def test_labels_that_cannot_be_meant_are_refused(rows, overrides, message):
     with pytest.raises(seqkit.UserError, match=message):
         seqkit.check(TINY, {"data.train": write_rows("a.jsonl", rows)} | overrides)
+
+
+def test_adversarial_vectors_move_uphill_by_their_share_and_only_in_training():
+    reader = (
+        fit(pets, {"trainer.max_steps": 1, "model": {"adversarial": 0.2, "dropout": 0, "token_dropout": 0}})
+        .load()
+        .model.reader
+    )
+    steps, seen = Padded(torch.randint(4, 9, (2, 3, 15)), torch.tensor([3, 1])), []
+
+    def loss_of(embedded):
+        seen.append(embedded.values)
+        return Loss(embedded.values[:, 0, 0].sum(), torch.tensor(1))
+
+    clean, moved = reader.eval().loss(loss_of, steps), reader.train().loss(loss_of, steps)
+    assert_close(moved.total - clean.total, 0.2 * seen[0].norm(dim=(1, 2)).sum())
+    assert (seen[-1] != seen[0]).sum() == 2

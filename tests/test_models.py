@@ -23,7 +23,7 @@ VARIANTS = [
     {"input_feeding": False},
     {"tie_embeddings": False},
     {"bidirectional": False},
-    {"hidden_size": 7},
+    {"hidden_size": 5},
     {"label_smoothing": 0.0},
     {"encoder_layers": 1, "decoder_layers": 3},
     {"encoder_layers": 3, "decoder_layers": 1},

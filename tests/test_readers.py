@@ -111,6 +111,7 @@ def test_a_spreadsheets_quoting_is_undone():
 
 def test_json_numbers_stay_as_written_and_null_is_empty():
     assert read(write("a.jsonl", '{"source": 1.10, "target": null}\n')) == [("1.10", "")]
+    assert read(write("b.jsonl", '{"source": 1, "target": true}\n')) == [("1", "true")]
 
 
 def test_columns_by_name_or_position():

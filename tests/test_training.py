@@ -10,6 +10,7 @@ from torch.testing import assert_close
 import seqkit
 from helpers import StopAt, last_weights, model_weights, stopped_and_resumed, tiny_recipe
 from seqkit.errors import Interrupted
+from seqkit.run_folder import RunFolder
 from seqkit.task import Loss
 from seqkit.train.schedule import Schedule
 from seqkit_translation import Translation
@@ -139,6 +140,18 @@ def test_a_finished_run_is_reused_extended_and_never_overwritten(fit, corpus):
         fit({"out": first.folder, "data.train": "changed.tsv"})
     with pytest.raises(seqkit.UserError, match="something other than a run"):
         fit({"out": "."})
+
+
+def test_leaving_a_setting_to_the_corpus_makes_another_run_unless_it_comes_out_the_same(fit):
+    static_default = fit({"data.batch_tokens": 2048})
+    by_corpus = fit({})
+    assert by_corpus.folder != static_default.folder
+    assert fit({"data.batch_tokens": 256}).folder == by_corpus.folder
+
+
+def test_a_second_process_in_the_run_folder_is_refused(fit):
+    with RunFolder(Path("run")).claimed(), pytest.raises(seqkit.UserError, match="Another process"):
+        fit({"out": "run"})
 
 
 def test_a_time_limit_leaves_a_model_and_a_run_that_goes_on(fit):

@@ -46,10 +46,10 @@ class Classifier(nn.Module):
         self.register_buffer("class_weights", torch.tensor(class_weights), persistent=False)
 
     def forward(self, first: Padded, second: Padded | None = None) -> Tensor:
-        """Logits [batch, label]."""
-        u = self.pooling(self.reader(first))
+        """Embedded sequences -> logits [batch, label]."""
+        u = self.pooling(self.reader.encoder(first))
         if self.compare is not None:  # as in Conneau et al. (2017)
-            v = self.pooling(self.reader(second))
+            v = self.pooling(self.reader.encoder(second))
             u = self.compare(torch.cat([u, v, (u - v).abs(), u * v], -1))
         logits: Tensor = self.output(self.dropout(u)).float()
         return logits

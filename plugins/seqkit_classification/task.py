@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 import torch.nn.functional as F
+from torch import Tensor
 
 from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, text
 from seqkit.errors import did_you_mean
 from seqkit.labels import UNSEEN, ClassCounts, confusion_matrix, numbered, unscored_rows, unseen_labels
+from seqkit.nn import Padded
 from seqkit.sections import SequenceReader
 from seqkit.task import Loss, Prediction, Scores, Table, Task
 from seqkit_classification.model import Classifier
@@ -104,8 +106,11 @@ class Classification(Task[ClassificationRecipe]):
         return Classifier(self.recipe.model, reader, self.assets["class_weights"], is_pair=len(self.inputs) == 2)
 
     def loss(self, model: Classifier, batch: Batch) -> Loss:
-        logits = model(*(batch[field] for field in self.inputs))
-        gold, counts = batch["label"].values[:, 0], batch["label"].lengths > 0
+        sequences = (batch[field] for field in self.inputs)
+        return model.reader.loss(lambda *embedded: self._loss(model, model(*embedded), batch["label"]), *sequences)
+
+    def _loss(self, model: Classifier, logits: Tensor, labels: Padded) -> Loss:
+        gold, counts = labels.values[:, 0], labels.lengths > 0
         if self.recipe.multi_label:
             each = F.binary_cross_entropy_with_logits(
                 logits, gold.float(), pos_weight=model.class_weights, reduction="none"
@@ -116,7 +121,7 @@ class Classification(Task[ClassificationRecipe]):
         return Loss(total, (gold != UNSEEN).sum())
 
     def predict(self, model: Classifier, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        logits, predictions = model(*(batch[field] for field in self.inputs)), []
+        logits, predictions = model(*(model.reader.embed(batch[field]) for field in self.inputs)), []
         for row in (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).tolist():
             ranked = dict(sorted(zip(self.assets["labels"], row, strict=True), key=lambda pair: -pair[1]))
             if self.recipe.multi_label:

@@ -29,20 +29,23 @@ class Tagger(nn.Module):
         self.crf = CRF(len(allowed) - 1) if settings.output == "crf" else None
         self.register_buffer("barriers", torch.where(torch.tensor(allowed), 0.0, -torch.inf), persistent=False)
 
-    def forward(self, steps: Padded) -> Tensor:
+    def forward(self, embedded: Padded) -> Tensor:
         """Emissions [batch, time, tag]."""
-        emissions: Tensor = self.output(self.dropout(self.reader(steps).outputs.values)).float()
+        emissions: Tensor = self.output(self.dropout(self.reader.encoder(embedded).outputs.values)).float()
         return emissions
 
     def loss(self, steps: Padded, tags: Padded) -> Loss:
         """A sentence with a tag that training did not have is left out."""
         tags = Padded(tags.values.clamp(min=0), tags.lengths * (tags.values != UNSEEN).all(1))
+        return self.reader.loss(lambda embedded: self._loss(self(embedded), tags), steps)
+
+    def _loss(self, emissions: Tensor, tags: Padded) -> Loss:
         if self.crf is not None:
-            return Loss(self.crf(self(steps), tags).sum(), tags.lengths.sum())
-        each = F.cross_entropy(self(steps).flatten(0, 1), tags.values.flatten(), reduction="none")
+            return Loss(self.crf(emissions, tags).sum(), tags.lengths.sum())
+        each = F.cross_entropy(emissions.flatten(0, 1), tags.values.flatten(), reduction="none")
         return Loss(each.where(tags.mask.flatten(), 0).sum(), tags.lengths.sum())
 
     def best_tags(self, steps: Padded) -> Tensor:
         """[batch, time], within the rules of the tag scheme."""
         transitions = self.barriers if self.crf is None else self.barriers + self.crf.transitions
-        return viterbi(Padded(self(steps), steps.lengths), transitions)
+        return viterbi(Padded(self(self.reader.embed(steps)), steps.lengths), transitions)

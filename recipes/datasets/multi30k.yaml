@@ -6,5 +6,6 @@ data:
   train: {source: train.de, target: train.en}
   valid: {source: val.de, target: val.en}
   test: {source: test2016.de, target: test2016.en}
-optimizer: {lr: 0.005, weight_decay: 0.1}
+optimizer: {lr: 0.005, weight_decay: 0.1, average: 0.998}
+validation: {every_steps: 560}
 trainer: {max_epochs: 16}

@@ -1,5 +1,6 @@
 """A record: one row of the user's data, and where it came from."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,7 @@ def verbatim(value: Any) -> str:
     """The parser of a text field in which spaces at the ends matter."""
     if not isinstance(value, str | int | float | None):
         raise ValueError(f"should be text, not a {type(value).__name__}")
-    string = "" if value is None else str(value)
+    string = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
     try:
         string.encode()
     except UnicodeEncodeError:

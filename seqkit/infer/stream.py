@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from seqkit.console import say
 from seqkit.corpus import chunked, task_reader
 from seqkit.data.lines import decode_lines
 from seqkit.data.records import Record, make_record
@@ -24,6 +25,8 @@ def read_inputs(task: Task[Any], file: Path | None) -> Iterator[list[Record]]:
         return chunked(task_reader(task, str(file.absolute()), "test", task.inputs), _CHUNK)
     if len(task.inputs) > 1:
         raise UserError(f"The task reads {' and '.join(task.inputs)}, so it needs a table as FILE.")
+    if sys.stdin.isatty():
+        say(f"Type the {task.inputs[0]} and press Enter. Ctrl-D ends.")
     # A reader of its own: Python aborts at exit if a thread still waits on sys.stdin's.
     stdin = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     records = (

@@ -3,12 +3,17 @@
 from typing import NamedTuple, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seqkit.nn.cells import Cell, CellFactory, LSTMCell
 from seqkit.nn.norms import NORMS
 from seqkit.nn.padding import Padded, reversal, take_steps
 from seqkit.nn.pointwise import Dropout
+
+# With residual connections the input reaches the output too, cut or padded to its size, which keeps a
+# rare word recognisable (compare Nguyen and Chiang, 2018). This factor brings it to the cells' scale.
+SHORTCUT = 0.3
 
 
 class Encoded(NamedTuple):
@@ -72,10 +77,12 @@ class Encoder(nn.Module):
     def forward(self, inputs: Padded) -> Encoded:
         """inputs [batch, time, input]."""
         x, mask, lengths = inputs.values.transpose(0, 1).contiguous(), inputs.mask.T, inputs.lengths
-        stream, states = x, []
+        first, stream, states = x, x, []
         for depth, (layer, norm) in enumerate(zip(cast(list[EncoderLayer], self.layers), self.norms, strict=True)):
             outputs = layer(self.dropout(x) if depth else x, lengths)
             states.append(layer.ends(outputs, lengths))
             stream = stream + outputs if self.residual and depth else outputs
+            if self.residual and depth == len(self.layers) - 1:
+                stream = stream + SHORTCUT * F.pad(first, (0, stream.shape[-1] - first.shape[-1]))
             x = norm(stream, mask)
         return Encoded(Padded(x.transpose(0, 1), lengths), layer.ends(x, lengths), states)

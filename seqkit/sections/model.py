@@ -24,7 +24,7 @@ class EncoderSettings(Settings):
     bidirectional: bool = True
     """Whether the encoder also reads backwards."""
     residual: bool = True
-    """Add each layer's input to its output, from the second layer on."""
+    """Add each upper layer's input to its output, and the encoder's input to the encoder's output."""
     norm: Literal["layer", "batch", "none"] = "layer"
     """Normalisation after each layer. batch is for the encoder; a decoder then uses layer."""
     dropout: Probability = 0.2

@@ -1,17 +1,20 @@
 """The settings and network of a task that reads one sequence: a front end, then an encoder."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, cast
 
+import torch
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import nn
 
 from seqkit.data import FeatureSettings, TokenizerSettings
-from seqkit.nn import Dropout, Encoded, Padded
+from seqkit.nn import Dropout, Padded
 from seqkit.recipe import Recipe
 from seqkit.sections.embeddings import embedding_defaults
 from seqkit.sections.inputs import FrozenInput, PixelInput, SequenceInput, TokenInput, VectorInput
 from seqkit.sections.model import EncoderSettings, Probability
 from seqkit.settings import Only, refusal
+from seqkit.task import Loss
 
 
 class WordSettings(TokenizerSettings):
@@ -38,6 +41,8 @@ class ReaderSettings(EncoderSettings):
     """The size of what is read from each word's characters; 0 reads none. Only words have it."""
     token_dropout: Probability = 0.1
     """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
+    adversarial: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """Train on input vectors moved the worst way by this share of their norm. 0 is nearly twice as fast."""
 
 
 class ReaderRecipe(Recipe):
@@ -67,7 +72,7 @@ class ReaderRecipe(Recipe):
 
 
 class SequenceReader(nn.Module):
-    """From the arrays of `SequenceInput.encode` to an encoder's outputs."""
+    """From the arrays of `SequenceInput.encode` to vectors, and an encoder for those."""
 
     def __init__(self, recipe: ReaderRecipe, assets: dict[str, Any]) -> None:
         super().__init__()
@@ -75,9 +80,22 @@ class SequenceReader(nn.Module):
         self.front_end = recipe.sequence_input().front_end(
             assets, settings.embedding_size, settings.spelling_size, settings.token_dropout
         )
-        self.dropout = Dropout(settings.dropout)
+        self.dropout, self.adversarial = Dropout(settings.dropout), settings.adversarial
         self.encoder = settings.encoder(cast(int, self.front_end.size))
 
-    def forward(self, steps: Padded) -> Encoded:
-        encoded: Encoded = self.encoder(Padded(self.dropout(self.front_end(steps.values)), steps.lengths))
-        return encoded
+    def embed(self, steps: Padded) -> Padded:
+        """[batch, time, size], with zeros as padding."""
+        return Padded(self.dropout(self.front_end(steps.values)).float() * steps.mask[..., None], steps.lengths)
+
+    def loss(self, loss_of: Callable[..., Loss], *sequences: Padded) -> Loss:
+        """`loss_of` the embedded sequences; in training, of adversarial ones (Miyato et al., 2017)."""
+        embedded = [self.embed(steps) for steps in sequences]
+        if not (self.training and self.adversarial):
+            return loss_of(*embedded)
+        probes = [Padded(each.values.detach().requires_grad_(), each.lengths) for each in embedded]
+        gradients = torch.autograd.grad(loss_of(*probes).total, [probe.values for probe in probes])
+        moved = []
+        for (vectors, lengths), gradient in zip(embedded, gradients, strict=True):
+            size, steepness = (each.detach().norm(dim=(1, 2), keepdim=True) for each in (vectors, gradient))
+            moved.append(Padded(vectors + self.adversarial * size * (gradient / steepness.clamp(min=1e-20)), lengths))
+        return loss_of(*moved)

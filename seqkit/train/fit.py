@@ -18,6 +18,7 @@ from seqkit.errors import UserError
 from seqkit.files import read_json, write_json, write_text
 from seqkit.preparation import Corpus, prepare
 from seqkit.run_folder import RunFolder, RunRecord, choose_run_folder
+from seqkit.settings import Values
 from seqkit.task import Task
 from seqkit.train.checkpoints import read_checkpoint
 from seqkit.train.loop import train
@@ -40,9 +41,11 @@ def fit_task(task: Task[Any], name: str) -> Run:
         if folder.is_finished(given):
             say(f"{folder.path} is finished; raise trainer.max_epochs or trainer.max_steps to train on")
             return Run(folder.path, read_json(folder.metrics))
-        corpus, plan, model = _set_up(splits, folder.data)
+        corpus = prepare(splits, folder.prepared)
+        defaults = _corpus_defaults(task, corpus)
+        plan, model = _set_up(task, corpus, defaults)
         state = _restore_state(task, plan, folder)
-        record = RunRecord(given, task.recipe.model_dump(mode="json"), fingerprints)
+        record = RunRecord(given, defaults, task.recipe.model_dump(mode="json"), fingerprints)
         _describe_run(record, folder)
         resumed_from = state.step
         if not state.is_complete(plan.total_steps):
@@ -61,7 +64,8 @@ def check_task(task: Task[Any]) -> str:
     splits = Splits(task)
     splits.fingerprints()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        corpus, plan, model = _set_up(splits, Path(scratch, "data"))
+        corpus = prepare(splits, Path(scratch, "prepared"))
+        plan, model = _set_up(task, corpus, _corpus_defaults(task, corpus))
     lines = [f"train: {counted(len(corpus.train), 'example')}; valid: {len(corpus.valid):,}"]
     for name, lengths in corpus.train.lengths.items():
         lines.append(
@@ -75,18 +79,20 @@ def check_task(task: Task[Any]) -> str:
     return "\n".join(lines)
 
 
-def _set_up(splits: Splits, data_folder: Path) -> tuple[Corpus, Plan, nn.Module]:
-    """Prepare the data, settle the defaults that follow from it, and build the model."""
-    task, corpus = splits.task, prepare(splits, data_folder)
+def _corpus_defaults(task: Task[Any], corpus: Corpus) -> Values:
     size = CorpusSize(len(corpus.train), int(corpus.train.sizes.sum()))
     defaults = training_defaults(size) | dict(task.defaults(size))
     if task.recipe.trainer.max_steps is not None:
         del defaults["trainer.max_epochs"]
     if task.recipe.optimizer.name.lower() != "adamw":
         defaults["optimizer.weight_decay"] = 0.0
+    return defaults
+
+
+def _set_up(task: Task[Any], corpus: Corpus, defaults: Values) -> tuple[Plan, nn.Module]:
     task.recipe = task.recipe.with_defaults(defaults)
     torch.manual_seed(task.recipe.seed)
-    return corpus, Plan.of(task, corpus.train), task.build_model()
+    return Plan.of(task, corpus.train), task.build_model()
 
 
 def _restore_state(task: Task[Any], plan: Plan, folder: RunFolder) -> RunState:

@@ -65,9 +65,8 @@ class TaskModule(lightning.LightningModule):
         # Seeding each step by its number makes a resumed run exact with no random state to store.
         torch.manual_seed(int(np.random.SeedSequence((self.recipe.seed, self.global_step, part)).generate_state(1)[0]))
         total, count, *carried = self.compute_loss(batch, *self._carried_into(batch, part))
-        self.carried[part] = tuple(
-            tensor.detach().nan_to_num(0, 0, 0) for tensor in carried
-        )  # an overflow must not last
+        # An overflow must not outlast its step.
+        self.carried[part] = tuple(tensor.detach().nan_to_num(0, 0, 0) for tensor in carried)
         figures = torch.stack([each.detach().float() for each in (total, count, self.task.count_tokens(batch))])
         self.update_sums = figures + self.update_sums if part else figures
         # The budget stands in for the true count, which is known only after the update's last part.
