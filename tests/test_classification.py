@@ -118,5 +118,5 @@ def test_adversarial_vectors_move_uphill_by_their_share_and_only_in_training():
         return Loss(embedded.values[:, 0, 0].sum(), torch.tensor(1))
 
     clean, moved = reader.eval().loss(loss_of, steps), reader.train().loss(loss_of, steps)
-    assert_close(moved.total - clean.total, 0.2 * seen[0].norm(dim=(1, 2)).sum())
+    assert_close(moved.total - clean.total, 0.2 / 2 * seen[0].norm(dim=(1, 2)).sum())
     assert (seen[-1] != seen[0]).sum() == 2

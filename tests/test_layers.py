@@ -67,3 +67,10 @@ def test_masked_batch_norm_equals_batch_norm_of_the_real_positions():
     assert_close(masked(x, mask)[mask], plain(x[mask]))
     masked(x, torch.zeros_like(mask))  # a batch of filler leaves the statistics alone
     assert_close(masked.eval()(x, mask)[mask], plain.eval()(x[mask]))
+
+
+def test_an_earlier_backward_pass_for_the_inputs_alone_leaves_the_weights_gradients_right():
+    cell, inputs = CELLS["gru"](3, 4), torch.randn(5, 2, 3, requires_grad=True)
+    loss = cell.run(inputs)[0].sum()
+    torch.autograd.grad(loss, inputs, retain_graph=True)
+    assert_close(gradients(loss, cell), gradients(cell.run(inputs)[0].sum(), cell))

@@ -1,14 +1,18 @@
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from seqkit.sections import ReaderRecipe, ReaderSettings
+from seqkit.sections import Probability, ReaderRecipe, ReaderSettings
 from seqkit.settings import Only
 
 
 class ClassifierSettings(ReaderSettings):
     pooling: Literal["max", "mean", "last", "attention"] = "max"
     """How the encoder's outputs become one vector."""
+    spelling_size: NonNegativeInt = 0
+    """The size of what is read from each word's characters; 0 reads none. Only words have it."""
+    token_dropout: Probability = 0.2
+    """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
 
 
 class ClassificationRecipe(ReaderRecipe):

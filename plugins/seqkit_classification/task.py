@@ -99,7 +99,8 @@ class Classification(Task[ClassificationRecipe]):
         return [{name: rows[at] for name, rows in columns.items()} for at in range(len(records))]
 
     def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
-        return {"optimizer.lr": 0.002, "optimizer.average": 0.998, **self.recipe.reader_defaults()}
+        epochs = min(30, max(3, round(5 * (7000 / corpus.examples) ** 0.3)))  # a classifier overfits early
+        return {"trainer.max_epochs": epochs, "optimizer.lr": 0.002, "optimizer.average": 0.998, **self.recipe.reader_defaults()}
 
     def build_model(self) -> Classifier:
         reader = SequenceReader(self.recipe, self.assets)

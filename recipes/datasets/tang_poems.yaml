@@ -7,5 +7,8 @@ data:
   valid: val.jsonl
   test: test.jsonl
   columns: {label: form}
+  batch_tokens: 768
 tokenizer: {type: characters}
 search: {temperature: 0.8}
+model: {embedding_size: 128, hidden_size: 384, dropout: 0.3, embedding_dropout: 0.15, weight_drop: 0}
+trainer: {max_epochs: 16}

@@ -37,6 +37,7 @@ class _Spelling(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(alphabet, self.CHARACTER_SIZE, padding_idx=0)
         self.filters = nn.Linear(self.WIDTH * self.CHARACTER_SIZE, size)
+        self.filters.weight.data *= 0.2  # at full size, the spelling drowns the word's embedding at first
 
     def forward(self, characters: Tensor) -> Tensor:
         """[..., characters] -> [..., size]."""

@@ -10,7 +10,9 @@ from seqkit.nn.loop import once
 from seqkit.nn.pointwise import dropout
 from seqkit.nn.precision import product_dtype
 
-Tape = list[tuple[Tensor, Tensor]]  # for each step, its input and the gradient of its output
+# For each step: the backward pass's number, the step's input, and the gradient of its output. A pass
+# that wants no weight's gradient leaves its entries behind, and the next one must not count them.
+Tape = list[tuple[int, Tensor, Tensor]]
 
 
 class StepLinear(nn.Linear):
@@ -90,7 +92,7 @@ class _StepProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = ctx.saved_tensors
-        ctx.tape.append((rows.detach(), grad))
+        ctx.tape.append((torch._C._current_graph_task_id(), rows.detach(), grad))
         needs_rows, _, _, needs_add, _ = ctx.needs_input_grad
         return grad @ weight if needs_rows else None, None, None, grad if needs_add else None, None
 
@@ -106,8 +108,9 @@ class _SharedWeight(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, _: None) -> tuple[Tensor | None, ...]:
-        if not ctx.tape:
-            return None, None, None, None
-        rows, grads = (torch.cat(steps, -2) if len(steps) > 1 else steps[0] for steps in zip(*ctx.tape, strict=True))
+        entries = [entry[1:] for entry in ctx.tape if entry[0] == torch._C._current_graph_task_id()]
         ctx.tape.clear()
+        if not entries:
+            return None, None, None, None
+        rows, grads = (torch.cat(steps, -2) if len(steps) > 1 else steps[0] for steps in zip(*entries, strict=True))
         return grads.mT @ rows, grads.sum(0) if ctx.needs_input_grad[1] else None, None, None

@@ -41,8 +41,8 @@ class ReaderSettings(EncoderSettings):
     """The size of what is read from each word's characters; 0 reads none. Only words have it."""
     token_dropout: Probability = 0.1
     """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
-    adversarial: Annotated[float, Field(ge=0, le=1)] = 0.05
-    """Train on input vectors moved the worst way by this share of their norm. 0 is nearly twice as fast."""
+    adversarial: Annotated[float, Field(ge=0, le=1)] = 0.03
+    """Also train on input vectors moved the worst way by this share of their norm. 0 is twice as fast."""
 
 
 class ReaderRecipe(Recipe):
@@ -85,17 +85,18 @@ class SequenceReader(nn.Module):
 
     def embed(self, steps: Padded) -> Padded:
         """[batch, time, size], with zeros as padding."""
-        return Padded(self.dropout(self.front_end(steps.values)).float() * steps.mask[..., None], steps.lengths)
+        vectors = self.dropout(self.front_end(steps.values)).float() * steps.mask[..., None]
+        return Padded(vectors.requires_grad_() if self.training else vectors, steps.lengths)  # even if frozen
 
     def loss(self, loss_of: Callable[..., Loss], *sequences: Padded) -> Loss:
-        """`loss_of` the embedded sequences; in training, of adversarial ones (Miyato et al., 2017)."""
+        """`loss_of` the embedded sequences; in training, half of it of adversarial ones (Miyato et al., 2017)."""
         embedded = [self.embed(steps) for steps in sequences]
+        clean = loss_of(*embedded)
         if not (self.training and self.adversarial):
-            return loss_of(*embedded)
-        probes = [Padded(each.values.detach().requires_grad_(), each.lengths) for each in embedded]
-        gradients = torch.autograd.grad(loss_of(*probes).total, [probe.values for probe in probes])
+            return clean
+        gradients = torch.autograd.grad(clean.total, [each.values for each in embedded], retain_graph=True)
         moved = []
         for (vectors, lengths), gradient in zip(embedded, gradients, strict=True):
             size, steepness = (each.detach().norm(dim=(1, 2), keepdim=True) for each in (vectors, gradient))
             moved.append(Padded(vectors + self.adversarial * size * (gradient / steepness.clamp(min=1e-20)), lengths))
-        return loss_of(*moved)
+        return Loss((clean.total + loss_of(*moved).total) / 2, clean.count)
