@@ -90,7 +90,7 @@ def test_check_tasks_and_recipes(corpus):
     )
     assert not Path("runs").exists()
     assert "datasets/multi30k" in command("recipes")[1]
-    assert "translation  Text to text" in command("tasks")[1]
+    assert "translation Text to text" in " ".join(command("tasks")[1].split())
     assert "search.beam_size: 5" in command("tasks", "translation")[1]
 
 

@@ -1,6 +1,6 @@
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from seqkit.sections import Probability, ReaderRecipe, ReaderSettings
 from seqkit.settings import Only
@@ -9,8 +9,14 @@ from seqkit.settings import Only
 class ClassifierSettings(ReaderSettings):
     pooling: Literal["max", "mean", "last", "attention"] = "max"
     """How the encoder's outputs become one vector."""
+    embedding_size: PositiveInt = 64
+    """The size of a token's vector, or of a projected frame."""
+    hidden_size: Annotated[int, Field(ge=2)] = 128
+    """The size of a layer's output; two directions have half each."""
     spelling_size: NonNegativeInt = 0
     """The size of what is read from each word's characters; 0 reads none. Only words have it."""
+    ngrams: bool = True
+    """Add to each word's embedding those of its character n-grams and of the word n-grams that it ends."""
     token_dropout: Probability = 0.2
     """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
 

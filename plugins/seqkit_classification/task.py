@@ -100,7 +100,12 @@ class Classification(Task[ClassificationRecipe]):
 
     def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
         epochs = min(30, max(3, round(5 * (7000 / corpus.examples) ** 0.3)))  # a classifier overfits early
-        return {"trainer.max_epochs": epochs, "optimizer.lr": 0.002, "optimizer.average": 0.998, **self.recipe.reader_defaults()}
+        return {
+            "trainer.max_epochs": epochs,
+            "optimizer.lr": 0.001,
+            "optimizer.average": 0.998,
+            **self.recipe.reader_defaults(),
+        }
 
     def build_model(self) -> Classifier:
         reader = SequenceReader(self.recipe, self.assets)

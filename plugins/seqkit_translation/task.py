@@ -108,7 +108,7 @@ class Translation(Task[TranslationRecipe]):
         recipe, size = self.recipe, self.recipe.model.embedding_size
         target = build_embedding(self.tokenizer("target"), recipe.target_tokenizer or recipe.tokenizer, size)
         if self.frozen:
-            return Translator(recipe.model, self.frozen.front_end(self.assets, size, 0, 0.0), target)
+            return Translator(recipe.model, self.frozen.front_end(self.assets, size, 0.0), target)
         if recipe.model.tie_embeddings and recipe.target_tokenizer is None:
             return Translator(recipe.model, target, target)
         return Translator(recipe.model, build_embedding(self.tokenizer("source"), recipe.tokenizer, size), target)

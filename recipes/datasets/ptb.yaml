@@ -5,5 +5,9 @@ data:
   train: ptb.train.txt.gz
   valid: ptb.valid.txt.gz
   test: ptb.test.txt.gz
+  batch_tokens: 1920
 tokenizer: {type: words, split: spaces}
+model: {dropout: 0.25, embedding_dropout: 0.05}
+optimizer: {average: 0.999}
+trainer: {max_epochs: 14}
 validation: {max_examples: 4000}  # all of it

@@ -9,28 +9,43 @@ from torch import Tensor, nn
 from seqkit.nn.embeddings import Embedding
 from seqkit.nn.pointwise import Dropout
 
+SPELLING_LENGTH = 14  # characters, with a mark at each end
+
 
 class TokenFrontEnd(nn.Module):
-    """A token's embedding, beside what a convolution finds in its spelling (Kim et al., 2016)."""
+    """A token's embedding plus those of its n-grams (Bojanowski et al., 2017), beside its `spelling`."""
 
     def __init__(
-        self, embedding: Embedding, alphabet: int, spelling_size: int, unknown: int, token_dropout: float
+        self, embedding: Embedding, ngrams: int, spelling: "Spelling | None", unknown: int, token_dropout: float
     ) -> None:
         super().__init__()
-        self.embedding, self.unknown, self.token_dropout = embedding, unknown, token_dropout
-        self.spelling = _Spelling(alphabet, spelling_size) if spelling_size else None
-        self.size = embedding.embedding_dim + spelling_size
+        self.embedding, self.spelling, self.unknown, self.token_dropout = embedding, spelling, unknown, token_dropout
+        self.ngrams = Embedding(ngrams, embedding.embedding_dim) if ngrams else None
+        if self.ngrams is not None:
+            nn.init.zeros_(self.ngrams.weight)
+        self.size = embedding.embedding_dim + (spelling.filters.out_features if spelling else 0)
 
     def forward(self, steps: Tensor) -> Tensor:
-        """steps [batch, time, 1 + characters]: each token's id, then those of its characters."""
-        tokens = steps[..., 0]
-        if self.training and self.token_dropout:  # teaches the model what to do with unseen words
-            tokens = tokens.masked_fill(torch.rand_like(tokens, dtype=torch.float) < self.token_dropout, self.unknown)
-        vectors: Tensor = self.embedding(tokens)
-        return vectors if self.spelling is None else torch.cat([vectors, self.spelling(steps[..., 1:])], -1)
+        """steps [batch, time, ids]: a token's id, then its characters', then its n-grams', padded with zeros."""
+        vectors: Tensor = self.embedding(self._drop(steps[..., 0], self.unknown))
+        if self.ngrams is not None:
+            ngrams = self._drop(steps[..., 1 + SPELLING_LENGTH :], 0)
+            present = (ngrams > 0).float()[..., None]
+            vectors = vectors + (self.ngrams(ngrams) * present).sum(-2) / present.sum(-2).clamp(min=1).sqrt()
+        if self.spelling is None:
+            return vectors
+        return torch.cat([vectors, self.spelling(steps[..., 1 : 1 + SPELLING_LENGTH])], -1)
+
+    def _drop(self, ids: Tensor, replacement: int) -> Tensor:
+        """Teaches the model what to do with unseen words."""
+        if not (self.training and self.token_dropout):
+            return ids
+        return ids.masked_fill(torch.rand_like(ids, dtype=torch.float) < self.token_dropout, replacement)
 
 
-class _Spelling(nn.Module):
+class Spelling(nn.Module):
+    """What a convolution finds in a word's characters (Kim et al., 2016)."""
+
     CHARACTER_SIZE, WIDTH = 24, 4
 
     def __init__(self, alphabet: int, size: int) -> None:

@@ -1,4 +1,4 @@
-"""A sequence of tokens, feature vectors or pictures on its way into an encoder."""
+"""A sequence on its way into an encoder: feature vectors, frozen features or pictures."""
 
 import os
 from abc import ABC, abstractmethod
@@ -12,18 +12,15 @@ from numpy.typing import NDArray
 from torch import nn
 
 from seqkit.console import say
-from seqkit.data import END, PAD, START, UNKNOWN, FeatureSettings, Record, TokenizerSettings, learn_tokenizer
+from seqkit.data import FeatureSettings, Record
 from seqkit.data.backbone import Backbone, Extraction
 from seqkit.data.frames import frame_paths, read_vectors
 from seqkit.data.images import open_image
-from seqkit.data.vocabulary import Characters, SpacedWords, Vocabulary
 from seqkit.errors import UserError
-from seqkit.nn.frontends import ImageFrontEnd, TokenFrontEnd, VectorFrontEnd
+from seqkit.nn.frontends import ImageFrontEnd, VectorFrontEnd
 from seqkit.nn.precision import default_device, uses_bfloat16
 from seqkit.recipe import Recipe
-from seqkit.sections.embeddings import build_embedding
 
-_SPELLING_LENGTH = 14  # with the marks at both ends
 _SCALER_RECORDS = 2000
 
 
@@ -38,50 +35,8 @@ class SequenceInput(ABC):
         """[time, ...] for each record."""
 
     @abstractmethod
-    def front_end(self, assets: dict[str, Any], size: int, spelling_size: int, dropout: float) -> nn.Module:
+    def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         """From those arrays to [batch, time, its `size` attribute]."""
-
-
-class TokenInput(SequenceInput):
-    """A field is running text, or a list of words of which each is one step."""
-
-    def __init__(self, settings: TokenizerSettings) -> None:
-        self.settings = settings
-
-    def learn(self, train: Iterable[Record], fields: Sequence[str]) -> dict[str, Any]:
-        def values() -> Iterable[Any]:
-            return (record[field] for record in train for field in fields)
-
-        if isinstance(next(iter(values())), str):
-            tokenizer = learn_tokenizer(values(), self.settings)
-        else:
-            tokenizer = SpacedWords.of_tokens((word for value in values() for word in value), self.settings)
-        if self.settings.type != "words":
-            return {"tokenizer": tokenizer}
-        alphabet = Characters.learn(map("".join, values()), TokenizerSettings(type="characters", min_count=2))
-        return {"tokenizer": tokenizer, "alphabet": alphabet}
-
-    def encode(self, records: Sequence[Record], field: str, assets: dict[str, Any]) -> list[NDArray[Any]]:
-        values, tokenizer = [record[field] for record in records], assets["tokenizer"]
-        if "alphabet" not in assets:
-            return [np.array(ids or [UNKNOWN])[:, None] for ids in tokenizer.encode(values)]
-        rows = [(tokenizer.split(value) if isinstance(value, str) else value) or [""] for value in values]
-        distinct = {word: at for at, word in enumerate({word for row in rows for word in row})}
-        table = np.array([[*tokenizer.look_up([word]), *_spell(word, assets["alphabet"])] for word in distinct])
-        return [table[[distinct[word] for word in row]] for row in rows]
-
-    def front_end(self, assets: dict[str, Any], size: int, spelling_size: int, dropout: float) -> nn.Module:
-        # Embeddings start small, so that a word seen once or twice adds little noise.
-        embedding = build_embedding(assets["tokenizer"], self.settings, size, noise=0.1)
-        alphabet = len(assets.get("alphabet", ()))
-        return TokenFrontEnd(embedding, alphabet, spelling_size if alphabet else 0, UNKNOWN, dropout)
-
-
-def _spell(word: str, alphabet: Vocabulary) -> list[int]:
-    """Of a long word, its start and its end."""
-    half = _SPELLING_LENGTH // 2
-    ids = [START, *alphabet.look_up(word), END]
-    return ids[:half] + ids[-half:] if len(ids) > _SPELLING_LENGTH else ids + [PAD] * (_SPELLING_LENGTH - len(ids))
 
 
 class VectorInput(SequenceInput):
@@ -107,7 +62,7 @@ class VectorInput(SequenceInput):
                 raise UserError(f"{record.where}: these vectors have {array.shape[1]} numbers, but others have {size}.")
         return arrays
 
-    def front_end(self, assets: dict[str, Any], size: int, spelling_size: int, dropout: float) -> nn.Module:
+    def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         return VectorFrontEnd(assets["mean"], assets["deviation"], size, dropout)
 
 
@@ -154,5 +109,5 @@ class PixelInput(SequenceInput):
         )
         return [(np.stack(clip) / 255).astype(np.float16) for clip in clips]
 
-    def front_end(self, assets: dict[str, Any], size: int, spelling_size: int, dropout: float) -> nn.Module:
+    def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         return ImageFrontEnd(self.side, size)

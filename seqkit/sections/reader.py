@@ -11,8 +11,9 @@ from seqkit.data import FeatureSettings, TokenizerSettings
 from seqkit.nn import Dropout, Padded
 from seqkit.recipe import Recipe
 from seqkit.sections.embeddings import embedding_defaults
-from seqkit.sections.inputs import FrozenInput, PixelInput, SequenceInput, TokenInput, VectorInput
+from seqkit.sections.inputs import FrozenInput, PixelInput, SequenceInput, VectorInput
 from seqkit.sections.model import EncoderSettings, Probability
+from seqkit.sections.tokens import TokenInput
 from seqkit.settings import Only, refusal
 from seqkit.task import Loss
 
@@ -39,6 +40,8 @@ class ReaderSettings(EncoderSettings):
     """On the encoder's input, between its layers and on its output."""
     spelling_size: NonNegativeInt = 128
     """The size of what is read from each word's characters; 0 reads none. Only words have it."""
+    ngrams: bool = False
+    """Add to each word's embedding those of its character n-grams and of the word n-grams that it ends."""
     token_dropout: Probability = 0.1
     """In training, the share of tokens that become <unk>, or of feature values that are dropped."""
     adversarial: Annotated[float, Field(ge=0, le=1)] = 0.03
@@ -64,7 +67,7 @@ class ReaderRecipe(Recipe):
         if self.features is not None:
             return FrozenInput(self, self.features, self.input == "images")
         if self.input == "text":
-            return TokenInput(self.tokenizer)
+            return TokenInput(self.tokenizer, self.model.spelling_size, self.model.ngrams)
         return VectorInput() if self.input == "vectors" else PixelInput(self.image_size)
 
     def reader_defaults(self) -> dict[str, Any]:
@@ -77,9 +80,7 @@ class SequenceReader(nn.Module):
     def __init__(self, recipe: ReaderRecipe, assets: dict[str, Any]) -> None:
         super().__init__()
         settings = recipe.model
-        self.front_end = recipe.sequence_input().front_end(
-            assets, settings.embedding_size, settings.spelling_size, settings.token_dropout
-        )
+        self.front_end = recipe.sequence_input().front_end(assets, settings.embedding_size, settings.token_dropout)
         self.dropout, self.adversarial = Dropout(settings.dropout), settings.adversarial
         self.encoder = settings.encoder(cast(int, self.front_end.size))
 

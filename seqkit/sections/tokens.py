@@ -1,0 +1,90 @@
+"""Text on its way into an encoder: each token's id, spelling and n-grams."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from seqkit.data import END, PAD, START, UNKNOWN, Record, TokenizerSettings, learn_tokenizer
+from seqkit.data.vocabulary import Characters, SpacedWords, Vocabulary
+from seqkit.nn.frontends import SPELLING_LENGTH, Spelling, TokenFrontEnd
+from seqkit.sections.embeddings import build_embedding
+from seqkit.sections.inputs import SequenceInput
+
+_NGRAMS_A_WORD = 16
+_NGRAM_VOCABULARY = TokenizerSettings(type="words", min_count=2, vocab_size=60_000)
+
+
+class TokenInput(SequenceInput):
+    """A field is running text, or a list of words of which each is one step."""
+
+    def __init__(self, settings: TokenizerSettings, spelling_size: int, ngrams: bool) -> None:
+        self.settings, self.spelling_size, self.ngrams = settings, spelling_size, ngrams
+
+    def learn(self, train: Iterable[Record], fields: Sequence[str]) -> dict[str, Any]:
+        def values() -> Iterable[Any]:
+            return (record[field] for record in train for field in fields)
+
+        if isinstance(next(iter(values())), str):
+            tokenizer = learn_tokenizer(values(), self.settings)
+        else:
+            tokenizer = SpacedWords.of_tokens((word for value in values() for word in value), self.settings)
+        assets = {"tokenizer": tokenizer}
+        if self.settings.type == "words":
+            assets["alphabet"] = Characters.learn(
+                map("".join, values()), TokenizerSettings(type="characters", min_count=2)
+            )
+        if self.settings.type == "words" and self.ngrams:
+            ngrams = (ngram for value in values() for each in _ngrams(_words(value, tokenizer)) for ngram in each)
+            assets["ngrams"] = SpacedWords.of_tokens(ngrams, _NGRAM_VOCABULARY)
+        return assets
+
+    def encode(self, records: Sequence[Record], field: str, assets: dict[str, Any]) -> list[NDArray[Any]]:
+        values, tokenizer = [record[field] for record in records], assets["tokenizer"]
+        if "alphabet" not in assets:
+            return [np.array(ids or [UNKNOWN])[:, None] for ids in tokenizer.encode(values)]
+        rows = [_words(value, tokenizer) for value in values]
+        distinct = {word: at for at, word in enumerate({word for row in rows for word in row})}
+        table = np.array([[*tokenizer.look_up([word]), *_spell(word, assets["alphabet"])] for word in distinct])
+        steps = [table[[distinct[word] for word in row]] for row in rows]
+        if "ngrams" not in assets:
+            return steps
+        return [np.hstack([each, _ngram_ids(row, assets["ngrams"])]) for each, row in zip(steps, rows, strict=True)]
+
+    def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
+        # Embeddings start small, so that a word seen once or twice adds little noise.
+        embedding = build_embedding(assets["tokenizer"], self.settings, size, noise=0.1)
+        is_spelt = self.spelling_size and "alphabet" in assets
+        spelling = Spelling(len(assets["alphabet"]), self.spelling_size) if is_spelt else None
+        return TokenFrontEnd(embedding, len(assets.get("ngrams", ())), spelling, UNKNOWN, dropout)
+
+
+def _words(value: str | list[str], tokenizer: Any) -> list[str]:
+    return (tokenizer.split(value) if isinstance(value, str) else value) or [""]
+
+
+def _spell(word: str, alphabet: Vocabulary) -> list[int]:
+    """Of a long word, its start and its end."""
+    half, ids = SPELLING_LENGTH // 2, [START, *alphabet.look_up(word), END]
+    return ids[:half] + ids[-half:] if len(ids) > SPELLING_LENGTH else ids + [PAD] * (SPELLING_LENGTH - len(ids))
+
+
+def _ngrams(words: list[str]) -> Iterable[tuple[str, ...]]:
+    """For each word: itself after one and after two words, and the pieces of its spelling."""
+    lower = ["", "", *(word.strip().lower() for word in words)]
+    for first, second, word in zip(lower, lower[1:], lower[2:], strict=False):
+        yield f"{second} {word}", f"{first} {second} {word}", *_pieces(word)
+
+
+@lru_cache(100_000)
+def _pieces(word: str) -> tuple[str, ...]:
+    marked = f"<{word}>"
+    return tuple(marked[at : at + n] for n in (4, 3) for at in range(len(marked) - n + 1) if n < len(marked))
+
+
+def _ngram_ids(words: list[str], vocabulary: Vocabulary) -> list[list[int]]:
+    known = ([each for each in vocabulary.look_up(ngrams) if each != UNKNOWN] for ngrams in _ngrams(words))
+    return [(ids + [PAD] * _NGRAMS_A_WORD)[:_NGRAMS_A_WORD] for ids in known]
