@@ -9,6 +9,7 @@ from seqkit.console import say
 from seqkit.data.records import Record, make_record
 from seqkit.data.sources import Reader
 from seqkit.errors import UserError
+from seqkit.files import file_digest
 from seqkit.recipe import SPLITS, Source
 from seqkit.task import Task
 
@@ -42,9 +43,13 @@ class Splits:
         return split in self.readers or self.is_sample
 
     def fingerprints(self) -> dict[str, str]:
+        """Of the content of all that training reads, by setting."""
         if not self.has("train"):
             raise UserError("The recipe names no training data. Set data.train.")
-        return {split: reader.fingerprint() for split, reader in self.readers.items()}
+        recipe = self.task.recipe
+        files = {name: path for name, path in recipe.task_files().items() if name not in recipe.inference_settings}
+        splits = {f"data.{split}": reader.fingerprint() for split, reader in self.readers.items()}
+        return splits | {name: file_digest(path) for name, path in files.items()}
 
     def read(self, split: str, report: bool = False) -> Iterable[Record]:
         if split not in self.readers:

@@ -1,5 +1,6 @@
 """Writing files and folders so that a crash leaves the old ones whole."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -56,6 +57,14 @@ def write_json(path: Path, value: Any) -> None:
 def json_line(value: Any) -> str:
     """JSON that stays on one line even for readers that end lines at Unicode's other separators."""
     return json.dumps(value, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def read_json(path: Path) -> Any:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from seqkit.corpus import task_reader
 from seqkit.data.lines import read_lines
@@ -13,7 +14,7 @@ from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
 from seqkit.recipe import SPLITS, Recipe
 from seqkit.registry import find_recipe, load_task, task_entries
-from seqkit.settings import Settings, Values, flatten, layer, nest, section_class, validate
+from seqkit.settings import Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
 from seqkit.task import Task
 from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
 
@@ -21,6 +22,10 @@ RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any]  # by dotted name
 
 _PEEKED_ROWS = 5
+
+
+class Typed(str):
+    """A value from the command line, to be parsed once its setting's type is known."""
 
 
 def open_recipe(recipe: RecipeLike, overrides: Overrides | None = None) -> Task[Any]:
@@ -47,12 +52,14 @@ def configure(
     values: Values, overrides: Overrides, folder: Path, locate: Callable[[str], str] = lambda name: ""
 ) -> Task[Any]:
     """Lay overrides over settings whose relative paths start at `folder`."""
-    above = nest(overrides)
-    name = above.get("task", values.get("task"))
+    name = overrides.get("task", values.get("task"))
     if not isinstance(name, str):
         raise UserError(f"The recipe needs a line `task: NAME`, where NAME is one of {', '.join(task_entries())}.")
     task_class = load_task(name)
     cls = task_class.recipe_class
+    above = nest(
+        {key: _parse(cls, key, value) if isinstance(value, Typed) else value for key, value in overrides.items()}
+    )
     values, above = _anchor_paths(cls, values, folder), _anchor_paths(cls, above, Path.cwd())
     override_dir = _data_dir(above)
     values = _anchor_splits(values, override_dir or _data_dir(values) or folder)
@@ -61,6 +68,16 @@ def configure(
     task = _with_optional_fields(task_class(recipe))
     _check_against_task(task, recipe, locate)
     return task
+
+
+def _parse(cls: type[Settings], name: str, typed: Typed) -> Any:
+    """YAML, except for a setting that holds text: there `Room #5`, `2024` and `*.tsv` mean themselves."""
+    holder = next((field for setting, field in describe(cls) if is_under(name, [setting])), None)
+    kind = holder.annotation if holder else None
+    kinds = set(get_args(kind)) if get_origin(kind) in (Union, UnionType) else {kind}
+    is_text = (kinds & {str, Path} and bool not in kinds) or name.endswith(("separator", "max_time"))
+    is_quoted = len(typed) > 1 and typed[0] == typed[-1] and typed[0] in "'\""
+    return str(typed) if is_text and not is_quoted and typed != "null" else parse_yaml(typed, f"{name}={typed}")
 
 
 def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
@@ -77,7 +94,8 @@ def _anchor_paths(cls: type[Settings], values: Values, folder: Path) -> Values:
         if section and isinstance(value, Mapping):
             value = _anchor_paths(section, dict(value), folder)
         elif field and Path in (field.annotation, *get_args(field.annotation)) and isinstance(value, str | Path):
-            value = _absolute(value, folder)
+            may_be_a_name = str in get_args(field.annotation) and not (folder / value).exists()
+            value = str(value) if may_be_a_name else _absolute(value, folder)
         elif isinstance(value, Path):
             value = str(value)
         anchored[name] = value
@@ -105,7 +123,7 @@ def _anchor_splits(values: Values, folder: Path) -> Values:
 def _with_optional_fields(task: Task[Any]) -> Task[Any]:
     """Name in data.columns each optional field that the training data has, so that the model remembers it."""
     train = task.recipe.data.train
-    if train is None or (isinstance(train, str) and not is_table(train)):
+    if train is None or (isinstance(train, str) and not is_table(train) and len(task.fields) == 1):
         return task
     for field in task.optional_fields:
         trial = type(task)(task.recipe.with_defaults({f"data.columns.{field}": field}))

@@ -60,6 +60,8 @@ def _build(splits: Splits, folder: Path) -> None:
     say("preparing the training data")
     task.assets = task.learn(train)
     say_some(list(task.review([*valid, *test])))
+    if not splits.has("valid") and not task.stream_window:
+        valid = _only_encodable(task, valid) or valid
     _check_encodable(task, [record for record in (*valid, *test) if record.is_complete])
     save_assets(task.assets, folder / "assets")
     Examples.write(_encode_within_limit(task, train), folder / "train")
@@ -72,6 +74,18 @@ def _check_encodable(task: Task[Any], records: list[Record]) -> None:
         examples = Examples.of(task.encode(chunk))
         if not task.stream_window:
             refuse_overlong(examples, chunk, task.recipe.max_input_length)
+
+
+def _only_encodable(task: Task[Any], records: list[Record]) -> list[Record]:
+    """The user did not choose what is split off, so a row that is merely too long or too rare stops nothing."""
+    try:
+        _check_encodable(task, records)
+    except UserError as error:
+        if len(records) > 1:
+            return [kept for half in (records[::2], records[1::2]) for kept in _only_encodable(task, half)]
+        say(f"left out of validation: {error}")
+        return []
+    return records
 
 
 def _usable(splits: Splits, split: str) -> Iterable[Record]:
@@ -121,12 +135,14 @@ def _train_and_valid(splits: Splits) -> tuple[Iterable[Record], list[Record]]:
         train = _Passes(lambda: (record for record in everything if rank(record) > border))
     if not any(record.is_complete for record in train):
         raise UserError(_TOO_FEW)
-    say(f"valid: {counted(len(valid), 'example')}, split off the training data")
+    repeats = size - len(valid) - sum(1 for _ in train)
+    note = f"; {repeats:,} more with the same text stay out of training too" if repeats else ""
+    say(f"valid: {counted(len(valid), 'example')}, split off the training data{note}")
     return train, valid
 
 
 def _encode_within_limit(task: Task[Any], records: Iterable[Record]) -> Iterator[Examples]:
-    limit, kept, dropped, first_dropped = task.recipe.data.max_length, 0, 0, None
+    limit, kept, dropped, first_dropped = task.recipe.data.max_length or task.usual_max_length, 0, 0, None
     for chunk in chunked(records, _CHUNK):
         fitting = []
         for record, example in zip(chunk, task.encode(chunk), strict=True):
@@ -137,7 +153,10 @@ def _encode_within_limit(task: Task[Any], records: Iterable[Record]) -> Iterator
         kept += len(fitting)
         if fitting:
             yield Examples.of(fitting)
-    if not kept:
-        raise UserError(f"Every training example is longer than data.max_length ({limit} tokens). Raise it.")
+    if not kept or (task.recipe.data.max_length is None and 3 * dropped > kept):
+        raise UserError(
+            f"{dropped:,} of {dropped + kept:,} training examples are longer than {limit:,} tokens. "
+            "Set data.max_length to the length above which they may be left out."
+        )
     if dropped:
         say(f"train: dropped {dropped:,} longer than data.max_length ({limit} tokens), the first at {first_dropped}")

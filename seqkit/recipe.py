@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from seqkit.settings import Settings, refusal
+from seqkit.settings import Settings, flatten, refusal
 
 SPLITS = ("train", "valid", "test")
 Source = str | dict[str, str]
@@ -39,8 +39,8 @@ class DataSettings(Settings):
     """The character between columns. By default a tab, comma, semicolon or bar, whichever fits."""
     encoding: str = "utf-8"
     """The text files' encoding."""
-    max_length: PositiveInt = 256
-    """Training examples with a longer sequence are counted and left out."""
+    max_length: PositiveInt | None = None
+    """Longer training examples are counted and left out. By default 4,096, or less if the task says so."""
     batch_tokens: PositiveInt = 2048
     """Rows times longest sequence, for one update. The default follows the corpus size."""
     cache: Path | None = None
@@ -164,3 +164,8 @@ class Recipe(Settings):
     validation: ValidationSettings = ValidationSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
     trainer: TrainerSettings = TrainerSettings()
+
+    def task_files(self) -> dict[str, Path]:
+        """The files that settings outside `data` name, such as word vectors."""
+        named = flatten(self.model_dump(exclude={"data"}))
+        return {name: value for name, value in named.items() if isinstance(value, Path)}

@@ -41,11 +41,8 @@ class RunRecord:
         with suppress(UserError):  # defaults that do not fit belong to another run, which shows below
             recipe = recipe.with_defaults(self.defaults)
         old, new = flatten(self.resolved), flatten(recipe.model_dump(mode="json"))
-        found = [
-            f"the content of data.{split}"
-            for split in SPLITS
-            if fingerprints.get(split) != self.fingerprints.get(split)
-        ]
+        files = sorted(fingerprints.keys() | self.fingerprints.keys())
+        found = [f"the content of {name}" for name in files if fingerprints.get(name) != self.fingerprints.get(name)]
         for name in sorted(old.keys() | new.keys()):
             if new.get(name) != old.get(name) and not is_under(name, (*_MAY_CHANGE, *recipe.inference_settings)):
                 found.append(f"{name} (was {show(old.get(name))}, now {show(new.get(name))})")

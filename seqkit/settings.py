@@ -15,7 +15,7 @@ S = TypeVar("S", bound="Settings")
 
 
 class Only:
-    """Marks a setting that applies only while another in its section has one of these values.
+    """Marks a setting that applies only while another in its section has one of these values, or any.
 
     As in `beam_size: Annotated[int, Only("method", "beam")] = 5`.
     """
@@ -23,14 +23,19 @@ class Only:
     def __init__(self, switch: str, *values: object) -> None:
         self.switch, self.values = switch, values
 
+    def allows(self, value: object) -> bool:
+        return value in self.values if self.values else value is not None
+
     def __str__(self) -> str:
-        return f"{self.switch} is {' or '.join(show(value) for value in self.values)}"
+        return f"{self.switch} is {' or '.join(show(value) for value in self.values) or 'set'}"
 
 
 class Settings(BaseModel):
     """A section of a recipe. Each field has a type, a default, and a docstring that users see."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="after")
     def _refuse_inapplicable(self: S) -> S:
@@ -48,7 +53,7 @@ class Settings(BaseModel):
         for only in conditions(type(self).model_fields.get(name)):
             if unmet := self._unmet_condition(only.switch):
                 return unmet
-            if getattr(self, only.switch) not in only.values:
+            if not only.allows(getattr(self, only.switch)):
                 return only
         return None
 
@@ -128,7 +133,7 @@ def layer(cls: type[Settings] | None, below: Mapping[str, Any], above: Mapping[s
 
     def switched_off(name: str) -> bool:
         return any(
-            (only.switch in above and above[only.switch] not in only.values) or switched_off(only.switch)
+            (only.switch in above and not only.allows(above[only.switch])) or switched_off(only.switch)
             for only in conditions(cls.model_fields.get(name) if cls else None)
         )
 

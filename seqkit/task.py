@@ -55,6 +55,8 @@ class Task(ABC, Generic[R]):
     """These leave `fields` and `inputs` unless the training data has them."""
     capturable: ClassVar[bool] = True
     """The promise that `loss` reads no tensor on the host and makes no shape from a tensor's values."""
+    usual_max_length: ClassVar[int] = 4096
+    """Stands in for `data.max_length`."""
     predicts_blanks = False
     """Whether a blank input goes to `predict`, and does not simply get a blank answer."""
     stream_window: int | None = None

@@ -57,7 +57,7 @@ def test_scores_and_tables_agree_with_scikit_learn():
     assert "Confusion matrix\ntrue \\ predicted  007" in command("test", run.folder)[1]
 
 
-@pytest.mark.parametrize("spell", [list, ", ".join])
+@pytest.mark.parametrize("spell", [list, ", ".join, json.dumps, str])
 def test_several_labels_or_none(spell):
     run = fit(lambda text, _: spell([word for word in ("dog", "cat") if word in text]), {"multi_label": True})
     assert run.metrics["test/accuracy"] > 0.95
@@ -70,15 +70,13 @@ def test_a_second_text_makes_pairs():
     assert run.load().predict([{"text": "cat", "text2": "eel"}, {"text": "cat", "text2": "dog"}]) == ["True", "False"]
 
 
-@pytest.mark.parametrize(("weights", "expected"), [({}, 0.2), ("balanced", 0.5), ({"rare": 16}, 0.8)])
+@pytest.mark.parametrize(("weights", "expected"), [({}, 0.2), ("balanced", 0.5), ({1: 16}, 0.8)])
 def test_class_weights_move_the_probabilities_as_theory_says(weights, expected):
-    write_rows("a.jsonl", [{"text": "same", "label": label} for label in ["rare"] * 10 + ["usual"] * 40])
+    write_rows("a.jsonl", [{"text": "same", "label": label} for label in [1] * 10 + [0] * 40])
     run = seqkit.fit(
         TINY, {"data": {"train": "a.jsonl", "valid": "a.jsonl"}, "class_weights": weights, "model.dropout": 0}
     )
-    assert run.load().predict_detailed(["same"])[0].details["probabilities"]["rare"] == pytest.approx(
-        expected, abs=0.05
-    )
+    assert run.load().predict_detailed(["same"])[0].details["probabilities"]["1"] == pytest.approx(expected, abs=0.05)
 
 
 def test_pitfall_6_a_label_unseen_in_training_is_named_and_scored_as_wrong(capsys):

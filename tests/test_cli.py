@@ -7,6 +7,7 @@ import pytest
 
 from helpers import command
 from seqkit.cli.commands import _overrides
+from seqkit.loading import open_recipe
 
 
 def imported_by(*arguments):
@@ -94,6 +95,18 @@ def test_check_tasks_and_recipes(corpus):
     assert "search.beam_size: 5" in command("tasks", "translation")[1]
 
 
-def test_values_are_yaml_except_where_that_would_misread_a_name():
-    arguments = ["a=1e-3", "b={c: [1, no]}", "out=2024", "data.train=*.tsv", "data.separator=|", "data.test=null"]
-    assert list(_overrides(arguments).values()) == [0.001, {"c": [1, "no"]}, "2024", "*.tsv", "|", None]
+def test_values_are_yaml_except_for_settings_that_hold_text():
+    text = ["out=2024", "data.train=*.tsv", "data.valid.text=1", "data.separator=|", "prompt=Room #5", "data.test=null"]
+    others = ["optimizer.args.eps=1e-3", "data.columns={label: no}", "trainer.logger=false", "optimizer.name='sgd'"]
+    recipe = open_recipe("generate", _overrides(text + others)).recipe
+    data = recipe.data
+    assert (recipe.out, data.separator, recipe.prompt, data.test) == ("2024", "|", "Room #5", None)
+    assert (Path(data.train).name, Path(data.valid["text"]).name, data.columns) == ("*.tsv", "1", {"label": "no"})
+    assert (recipe.optimizer.args, recipe.trainer.logger, recipe.optimizer.name) == ({"eps": 0.001}, False, "sgd")
+
+
+def test_a_headerless_csv_whose_commas_may_be_text_is_not_cut(trained):
+    Path("in.csv").write_text("ant bee, cat.\ndog, eel fox.\n")
+    status, output, messages = command("predict", trained.folder, "in.csv")
+    assert (status, output) == (2, "")
+    assert "could divide columns or be text" in messages

@@ -45,3 +45,14 @@ def test_a_corpus_that_cannot_train_leaves_no_run_folder(content, message):
     with pytest.raises(seqkit.UserError, match=message):
         seqkit.fit("translate", {"data.train": "a.tsv", "out": "run"})
     assert not Path("run").exists()
+
+
+def test_losing_much_of_the_corpus_to_the_default_length_limit_is_refused():
+    with pytest.raises(seqkit.UserError, match="10 of 20 training examples are longer than 256"):
+        prepared([("a", "b"), ("a " * 300, "b")] * 10, data={"valid": "a.tsv"})
+
+
+def test_a_split_off_row_that_is_too_long_stops_nothing_and_lost_repeats_are_counted(capsys):
+    _, corpus = prepared([(f"s{n % 50}", "t " * (1 + 9 * (n < 50))) for n in range(300)], max_input_length=5)
+    assert (len(corpus.train), len(corpus.valid)) == (282, 12)
+    assert "3 more with the same text" in capsys.readouterr().err

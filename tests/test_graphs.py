@@ -63,7 +63,7 @@ def batches(device):
 
 @pytest.mark.parametrize(
     ("device", "capture", "dropout"),
-    [("cpu", stand_in, 0.3), pytest.param("cuda", graphs.capture_cuda, 0.0, marks=pytest.mark.gpu)],
+    [("cpu", stand_in, 0.3), pytest.param("cuda", None, 0.0, marks=pytest.mark.gpu)],
 )
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_accumulated_gradients_kept_losses_and_statistics_equal_the_eager_ones(device, capture, dropout, bfloat16):

@@ -44,9 +44,9 @@ def test_bad_vector_files(content, message):
 @pytest.mark.parametrize("task", ["translation", "generation", "classification", "tagging"])
 def test_every_task_starts_from_word_vectors_and_can_freeze_them(task):
     Path("v.txt").write_text(GLOVE)
-    answers = [{"target": word, "label": word, "tags": word} for word in ("cat", "dog")]
+    answers = [{"target": word, "label": word, "tags": [word] * 2} for word in ("cat", "dog")]
     rows = write_rows(
-        "a.jsonl", [{"source": x["label"], "text": x["label"], "tokens": x["label"]} | x for x in answers] * 9
+        "a.jsonl", [{"source": x["label"], "text": x["label"], "tokens": x["tags"]} | x for x in answers] * 9
     )
     tokenizer = {"type": "words", "vectors": "v.txt", "freeze_vectors": True}
     run = seqkit.fit(
@@ -68,6 +68,9 @@ def test_vectors_carry_over_to_words_that_training_lacks():
     }
     run = seqkit.fit(SMALL_READER | {"task": "classification", "data": {"train": rows, "valid": rows}}, overrides)
     assert run.load().predict(["lynx", "Wolf"]) == ["feline", "canine"]
+    Path("v.txt").write_text(GLOVE.replace("0.1", "0.2"))
+    with pytest.raises(seqkit.UserError, match="the content of tokenizer.vectors"):
+        seqkit.fit(run.folder / "recipe.yaml", {"out": run.folder})
 
 
 @pytest.fixture
@@ -104,6 +107,7 @@ def test_features_are_computed_once_and_the_backbone_travels_with_the_model(task
         tiny_recipe(".") | {"optimizer.lr": 0.02, "trainer.max_steps": 100} if task == "translation" else SMALL_READER
     )
     data = dict.fromkeys(["train", "valid", "test"], write_rows("a.jsonl", rows))
+    base = base | {"model": base["model"] | ({} if task == "translation" else {"spelling_size": 0})}
     recipe = base | {"task": task, "data": data, "features.model": text_model}
     run = seqkit.fit(recipe)
     with monkeypatch.context() as patch:
@@ -137,7 +141,7 @@ def test_sequences_of_vectors_inline_or_in_files(task):
         np.save(f"set/{number}.npy", vectors)
         rows.append({"frames": f"{number}.npy" if number % 2 else vectors.tolist()} | answers(steps))
     data = {"train": write_rows("set/train.jsonl", rows[40:]), "test": write_rows("set/test.jsonl", rows[:40])}
-    run = seqkit.fit(SMALL_READER, {"task": task, "input": "vectors", "data": data})
+    run = seqkit.fit(SMALL_READER, {"task": task, "input": "vectors", "model.spelling_size": 0, "data": data})
     assert run.metrics["test/accuracy"] > 0.95
     assert run.load().predict([np.array([[5040, 1], [5040, 1], [5000, 1]])]) in (["starts 1"], ["new same new"])
     with pytest.raises(seqkit.UserError, match="input 1: these vectors have 3 numbers, but others have 2"):
@@ -159,7 +163,7 @@ def test_sequences_of_pictures(task, frozen):
         "test": write_rows("test.jsonl", rows[:20]),
         "cache": "cache",
     }
-    overrides = {"task": task, "input": "images", "data": data}
+    overrides = {"task": task, "input": "images", "model.spelling_size": 0, "data": data}
     if frozen:
         transformers = pytest.importorskip("transformers")
         transformers.ResNetModel(

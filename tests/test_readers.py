@@ -57,7 +57,7 @@ TABLES = {
     "other order.tsv": "id\ttarget\tsource\n" + "".join(f"1\t{target}\t{source}\n" for source, target in PAIRS),
     "all quoted.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in [("source", "target"), *PAIRS]),
     "all quoted, no header.tsv": "".join(f'"{a}"\t"{b}"\n' for a, b in PAIRS),
-    "one name known.tsv": "id\tsource\tenglish\n" + "".join(f"1\t{a}\t{b}\n" for a, b in PAIRS),
+    "one name known.tsv": "id\tgerman\ttarget\n" + "".join(f"1\t{a}\t{b}\n" for a, b in PAIRS),
     "plain.jsonl": json_lines(),
     "nested.jsonl": json_lines(lambda source, target: {"id": 1, "pair": {"Target": target, "Source": source}}),
 }
@@ -114,6 +114,11 @@ def test_json_numbers_stay_as_written_and_null_is_empty():
     assert read(write("b.jsonl", '{"source": 1, "target": true}\n')) == [("1", "true")]
 
 
+def test_a_json_row_that_lacks_a_field_takes_no_other_key_for_it():
+    rows = '{"source": "a", "target": "b"}\n{"source": "c", "origin": "web"}\n{"origin": "web", "target": "d"}'
+    assert read(write("a.jsonl", rows)) == [("a", "b"), ("c", ""), ("", "d")]
+
+
 def test_columns_by_name_or_position():
     swapped = [(target, source) for source, target in PAIRS]
     assert read(write("a.tsv", "DE\tEN\n" + TSV), columns={"source": "en", "target": "de"}) == swapped
@@ -151,7 +156,7 @@ def test_another_encoding_is_refused_until_it_is_named(encoding):
         ("a.tsv", TSV.replace("\n", "\r"), "end in CR alone"),
         ("a.tsv", TSV.encode() + b"\xe4\tx\n", "a.tsv:5: this is not utf-8"),
         ("a.jsonl", json_lines() + '{"source": "a"', "a.jsonl:5: each line"),
-        ("a.jsonl", json_lines() + '{"source": "a"}', "a.jsonl:5 has no column target"),
+        ("a.jsonl", '{"source": "a", "origin": "web"}', "a.jsonl:1 has no column target"),
         ("a.jsonl", '{"source": ["a"], "target": "b"}', "a.jsonl:1: source should be text"),
         ("a.jsonl", '{"source": "\\ud800", "target": "b"}', "a.jsonl:1: source holds half"),
         ("a.jsonl", "[" * 100_000, "a.jsonl:1: each line"),

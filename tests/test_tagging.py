@@ -10,10 +10,11 @@ from torch.testing import assert_close
 import seqkit
 from helpers import SMALL_READER, command, gradients, write_rows
 from seqkit.corpus import Splits
+from seqkit.infer.stream import read_inputs
 from seqkit.loading import open_recipe
 from seqkit.nn import Padded
 from seqkit_tagging.crf import CRF, viterbi
-from seqkit_tagging.spans import allowed_moves, find_spans
+from seqkit_tagging.spans import Scheme
 
 TINY = SMALL_READER | {"task": "tagging"}
 SENTENCES = [(["我", "1/2", "#"], ["n", "m", "x"]), (['"', "null"], ["x", "NA"])]
@@ -35,6 +36,8 @@ FILES = {
     + "\n"
     + "".join(map(conllu, (1, 2), *SENTENCES[1])),
     "slashes.txt": '我/n  1/2/m #/x\n"/x null/NA\n',
+    "wide.conll": '我 a b c n\n1/2 a b c m\n# a b c x\n\n" a b c x\nnull a b c NA\n',
+    "rows.csv": 'tokens,tags\n我 1/2 #,"[""n"", ""m"", ""x""]"\n"[\'""\', \'null\']",x NA\n',
     "rows.tsv": 'tokens\ttags\n我 1/2 #\tn m x\n" null\tx NA\n',
     "rows.jsonl": "".join(json.dumps({"tokens": tokens, "tags": tags}) + "\n" for tokens, tags in SENTENCES),
 }
@@ -49,6 +52,21 @@ def read(name, content, **overrides):
 @pytest.mark.parametrize("name", FILES)
 def test_every_format_gives_the_same_sentences(name):
     assert read(name, FILES[name]) == read(name, "\ufeff" + FILES[name].replace("\n", "\r\n")) == SENTENCES
+
+
+@pytest.mark.parametrize(
+    "content", [*(FILES[name] for name in FILES if not name.startswith("rows")), '我 1/2 #\n" null']
+)
+def test_predict_finds_the_tokens_in_any_format_whatever_the_files_name(content):
+    Path("a.txt").write_text(content.replace("\tNA", "\tx").replace(" NA", " x"))
+    (records,) = read_inputs(open_recipe({"task": "tagging"}), Path("a.txt"))
+    assert [record["tokens"] for record in records] == [tokens for tokens, _ in SENTENCES]
+
+
+def test_a_table_with_a_token_in_each_row_is_refused():
+    Path("a.csv").write_text("tokens,tags\n" + "a,x\nb,y\n\n" * 20)
+    with pytest.raises(seqkit.UserError, match="only one tag"):
+        seqkit.check(TINY, {"data.train": "a.csv"})
 
 
 def test_other_columns():
@@ -116,16 +134,18 @@ def test_the_crf_stays_finite_on_long_confident_sequences():
         ("I-a I-a B-a O I-a-b", [("a", 0, 2), ("a", 2, 3), ("a-b", 4, 5)]),
         ("S-a S-a B-a M-a E-a E-a", [("a", 0, 1), ("a", 1, 2), ("a", 2, 5), ("a", 5, 6)]),
         ("B I B O", [("", 0, 2), ("", 2, 3)]),
+        ("B M E S S", [("", 0, 3), ("", 3, 4), ("", 4, 5)]),
+        ("S S M L", [("S", 0, 2), ("M", 2, 3), ("L", 3, 4)]),
         ("walk walk O run", [("walk", 0, 2), ("run", 3, 4)]),
     ],
 )
 def test_spans(tags, spans):
-    assert find_spans(tags.split()) == spans
+    assert Scheme(tags.split()).spans(tags.split()) == spans
 
 
 def test_what_the_scheme_forbids_is_allowed_only_if_training_does_it():
     def forbidden(tags, seen=()):
-        names, allowed = [*tags, ""], allowed_moves(tags, seen)
+        names, allowed = [*tags, ""], Scheme(tags).allowed_moves(seen)
         return {
             (a, b) for a, row in zip(names, allowed, strict=True) for b, ok in zip(names, row, strict=True) if not ok
         }
@@ -145,6 +165,7 @@ def test_a_tagger_learns_unseen_names_and_tags_every_token_whatever_its_batch(ou
     assert alone == together
     assert [len(one.details.get("tags", [])) for one in alone] == [8, 0, 4, 300]
     assert alone[0].details["spans"] == [{"label": "PER", "start": 0, "end": 2}, {"label": "LOC", "start": 4, "end": 5}]
+    assert "/O" not in seqkit.load(run.folder, {"outside_penalty": 99}).predict(lines[:1])[0]
     Path("in.conll").write_text("\n".join(lines[0].split()))
     assert command("predict", run.folder, "in.conll")[1].startswith("Zofen/B-PER Kalo/I-PER moved/O")
 

@@ -198,13 +198,21 @@ def test_a_raised_limit_stretches_the_schedule_without_a_jump(kind):
     for stop in (4, 50, 100):
         schedule = Schedule(kind, warmup_steps=10, total_steps=100)
         rates = [schedule.factor(step) for step in range(stop)]
-        schedule.stretch(stop, 300)
+        schedule.stretch(stop, 300, warmup_steps=30)
         rates += [schedule.factor(step) for step in range(stop, 301)]
         assert max(abs(after - before) for before, after in zip(rates, rates[1:], strict=False)) <= 0.1001
         assert rates[9] == 1
         assert rates[120] > 0.25
         assert min(rates[:300]) > 0
         assert rates[300] == 0
+
+
+def test_a_trial_too_short_to_warm_up_does_not_rob_the_real_run_of_it(fit):
+    fit({"trainer.max_steps": 3})
+    rates = logged(run := fit({"trainer.max_steps": 40, "trainer.log_every_n_steps": 1}), "train/lr")
+    assert rates[4] < rates[5] < rates[6] < rates[7] > rates[9]
+    fit({"trainer.max_steps": 5})
+    assert "max_steps: 40" in (run.folder / "recipe.yaml").read_text()
 
 
 def test_the_schedules_without_an_end():

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from seqkit import UserError
-from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, text
+from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, items, text
 from seqkit.errors import did_you_mean
 from seqkit.labels import UNSEEN, ClassCounts, confusion_matrix, numbered, unscored_rows, unseen_labels
 from seqkit.nn import Padded
@@ -42,8 +42,7 @@ class Classification(Task[ClassificationRecipe]):
 
     def _label_set(self, value: Any) -> tuple[str, ...]:
         """A tuple, since having no label is an answer and not a missing value."""
-        labels = value if isinstance(value, list | tuple) else text(value).split(self.recipe.label_separator)
-        return tuple(sorted({text(label) for label in labels} - {""}))
+        return tuple(sorted(set(items(value, self.recipe.label_separator)) - {""}))
 
     def _true_labels(self, record: Record) -> tuple[str, ...]:
         label = record["label"]

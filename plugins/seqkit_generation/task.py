@@ -148,10 +148,10 @@ class Generation(Task[GenerationRecipe]):
         return predictions
 
     def to_show(self, records: list[Record]) -> list[Record]:
-        """Prompts of a quarter of each text."""
+        """Prompts from the start of each text."""
         if self.has_labels or self.recipe.mode == "score":
             return [replace(each, values={field: each[field] for field in self.inputs}) for each in records]
-        cut = (each["text"][: len(each["text"]) // 4] for each in records)
+        cut = (each["text"][: min(80, len(each["text"]) // 4)] for each in records)
         prompts = (start.rpartition(" ")[0] or start for start in cut)
         return [replace(each, values={"text": prompt}) for each, prompt in zip(records, prompts, strict=True)]
 

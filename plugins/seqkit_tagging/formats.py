@@ -27,12 +27,21 @@ def read_tagged(file: DataFile) -> Iterable[Placed] | None:
         return _read_conllu(file)
     if file.ending in _CONLL_ENDINGS:
         return _read_conll(file)
-    if "tags" not in file.wanted:
-        return None
-    if 2 * sum(all("/" in pair for pair in line.split()) for line in filled) > len(filled):
+    needs_tags = "tags" in file.wanted
+    is_mostly_slashed = 2 * sum(all("/" in pair for pair in line.split()) for line in filled) > len(filled)
+    if is_mostly_slashed and (needs_tags or len(filled) > 1):
         return _read_slashed(file)
-    holds_sentences = 2 * sum("\t" in line and " " in line.partition("\t")[0].strip() for line in filled) >= len(filled)
-    return None if holds_sentences else _read_conll(file)
+    first_cells = [line.partition("\t")[0].strip() for line in filled if "\t" in line]
+    if 2 * sum(" " in cell for cell in first_cells) >= len(filled):
+        return None
+    return _read_conll(file) if needs_tags or len(first_cells) == len(filled) or _has_columns(top) else None
+
+
+def _has_columns(lines: list[str]) -> bool:
+    """Sentences vary in length, and do not keep ending in the same few words."""
+    rows = [line.split() for line in lines if line.strip() and not line.startswith("-DOCSTART-")]
+    is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_even and "" in map(str.strip, lines) and len({row[-1] for row in rows}) < len({row[0] for row in rows})
 
 
 def _sentences(file: DataFile) -> Iterator[list[Line]]:
@@ -73,11 +82,14 @@ def _read_conll(file: DataFile) -> Iterator[Placed]:
     positions = [each - 1 for each in chosen if isinstance(each, int)]
     if len(positions) < 2:
         raise UserError(f"{file.path} is CoNLL, whose columns have no names. Give data.columns as positions from 1.")
+    if "tags" not in file.wanted:
+        positions[1] = positions[0]  # the file need not have a column of tags
     tag_column = f"column {chosen[1]}" if chosen[1] else "the last column"
     file.report(f"{file.path}: CoNLL; tokens from column {chosen[0]}, tags from {tag_column}")
     width, needed = 0, max(*positions, len(file.wanted) - 1) + 1
     for sentence in _sentences(file):
-        lines = [(at, line) for at, line in sentence if not (_COMMENT.fullmatch(line) or line.startswith("-DOCSTART-"))]
+        usual = width or next((len(line.split()) for _, line in sentence if not _is_remark(line, 0)), 0)
+        lines = [(at, line) for at, line in sentence if not _is_remark(line, usual)]
         rows = [(at, line.rstrip("\t ").split("\t") if "\t" in line else line.split()) for at, line in lines]
         if not width and rows and rows[0][1][0].lower() in _TOKEN_NAMES and rows[0][1][-1].lower() in _TAG_NAMES:
             del rows[0]  # a header
@@ -90,6 +102,13 @@ def _read_conll(file: DataFile) -> Iterator[Placed]:
                 )
         if rows:
             yield _row(file, rows[0][0], ((cells[positions[0]], cells[positions[1]]) for _, cells in rows))
+
+
+def _is_remark(line: str, width: int) -> bool:
+    """A line that starts with # but has the table's width is the token #."""
+    return line.startswith("-DOCSTART-") or bool(
+        _COMMENT.fullmatch(line) and (len(line.split()) != width or "=" in line)
+    )
 
 
 def _read_slashed(file: DataFile) -> Iterator[Placed]:

@@ -45,7 +45,8 @@ class Tagger(nn.Module):
         each = F.cross_entropy(emissions.flatten(0, 1), tags.values.flatten(), reduction="none")
         return Loss(each.where(tags.mask.flatten(), 0).sum(), tags.lengths.sum())
 
-    def best_tags(self, steps: Padded) -> Tensor:
+    def best_tags(self, steps: Padded, penalties: list[float]) -> Tensor:
         """[batch, time], within the rules of the tag scheme."""
         transitions = self.barriers if self.crf is None else self.barriers + self.crf.transitions
-        return viterbi(Padded(self(self.reader.embed(steps)), steps.lengths), transitions)
+        emissions = self(self.reader.embed(steps))
+        return viterbi(Padded(emissions - emissions.new_tensor(penalties), steps.lengths), transitions)

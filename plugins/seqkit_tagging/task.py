@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -13,13 +14,17 @@ from seqkit.task import Loss, Prediction, Scores, Table, Task
 from seqkit_tagging.formats import read_tagged
 from seqkit_tagging.model import Tagger, TaggerSettings
 from seqkit_tagging.sample import sample_sentences
-from seqkit_tagging.spans import allowed_moves, find_spans, marks_spans
+from seqkit_tagging.spans import OUTSIDE, Scheme
 
 _MOST_TAGS = 2000
 
 
 class TaggingRecipe(ReaderRecipe):
+    inference_settings: ClassVar[tuple[str, ...]] = (*ReaderRecipe.inference_settings, "outside_penalty")
+
     model: TaggerSettings = TaggerSettings()
+    outside_penalty: float = 0.0
+    """Taken from the score of the tag O in decoding. More finds more spans: it trades precision for recall."""
 
     @model_validator(mode="after")
     def _tokens_are_given(self) -> Self:
@@ -41,6 +46,10 @@ class Tagging(Task[TaggingRecipe]):
         if not self.is_text:
             self.fields, self.inputs = {"frames": frames, "tags": words}, ("frames",)
 
+    @cached_property
+    def scheme(self) -> Scheme:
+        return Scheme(self.assets["tags"])
+
     def sample(self, count: int) -> list[dict[str, Any]]:
         return [{"tokens": tokens, "tags": tags} for tokens, tags in sample_sentences(count)]
 
@@ -50,11 +59,20 @@ class Tagging(Task[TaggingRecipe]):
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
         moves = {move for record in train for move in pairwise(["", *record["tags"], ""])}
         tags = sorted({tag for tag, _ in moves} - {""})
+        if all("" in move for move in moves):
+            raise UserError(
+                "Each training sentence has only one tag. A table needs a whole sentence in each row; "
+                "save a file with a token in each row as .conll, with tabs and an empty line after each sentence."
+            )
         if len(tags) > _MOST_TAGS:
             raise UserError(
                 f"The training data has {len(tags):,} tags, past the limit of {_MOST_TAGS:,}. Check data.columns."
             )
-        return {"tags": tags, "allowed_moves": allowed_moves(tags, moves), **self.input.learn(train, self.inputs)}
+        return {
+            "tags": tags,
+            "allowed_moves": Scheme(tags).allowed_moves(moves),
+            **self.input.learn(train, self.inputs),
+        }
 
     def review(self, records: Sequence[Record]) -> Iterable[str]:
         yield from unseen_labels(((record.where, record["tags"]) for record in records), set(self.assets["tags"]))
@@ -80,13 +98,16 @@ class Tagging(Task[TaggingRecipe]):
         return model.loss(batch["steps"], batch["tags"])
 
     def predict(self, model: Tagger, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        rows = zip(model.best_tags(batch["steps"]).tolist(), batch["steps"].lengths.tolist(), records, strict=True)
+        penalties = [self.recipe.outside_penalty * (tag == OUTSIDE) for tag in self.assets["tags"]]
+        rows = zip(
+            model.best_tags(batch["steps"], penalties).tolist(), batch["steps"].lengths.tolist(), records, strict=True
+        )
         return [
             self._prediction([self.assets["tags"][tag] for tag in row[:length]], each) for row, length, each in rows
         ]
 
     def _prediction(self, tags: list[str], record: Record) -> Prediction:
-        details = {"tags": tags, "spans": [span._asdict() for span in find_spans(tags)]}
+        details = {"tags": tags, "spans": [span._asdict() for span in self.scheme.spans(tags)]}
         if not self.is_text:
             return Prediction(" ".join(tags), details)
         line = " ".join(f"{token}/{tag}" for token, tag in zip(record["tokens"], tags, strict=True))
@@ -94,7 +115,7 @@ class Tagging(Task[TaggingRecipe]):
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         """Where most tags are O, accuracy says little."""
-        has_spans = marks_spans(self.assets.get("tags", ()))
+        has_spans = "tags" not in self.assets or self.scheme.marks_spans
         return dict.fromkeys(["span_f1", "accuracy"] if has_spans else ["accuracy", "span_f1"], "max")
 
     def _counts(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> tuple[ClassCounts, ClassCounts]:
@@ -104,7 +125,7 @@ class Tagging(Task[TaggingRecipe]):
             if record.is_complete:
                 both = prediction.details["tags"], record["tags"]
                 by_token.add(*([(tag, at) for at, tag in enumerate(tags)] for tags in both))
-                by_span.add(*([(span.label, span) for span in find_spans(tags)] for tags in both))
+                by_span.add(*([(span.label, span) for span in self.scheme.spans(tags)] for tags in both))
         return by_token, by_span
 
     def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
@@ -113,4 +134,4 @@ class Tagging(Task[TaggingRecipe]):
 
     def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
         by_token, by_span = self._counts(predictions, records)
-        return {"By span": by_span.table()} if marks_spans(self.assets["tags"]) else {"By tag": by_token.table()}
+        return {"By span": by_span.table()} if self.scheme.marks_spans else {"By tag": by_token.table()}

@@ -54,6 +54,7 @@ class Translation(Task[TranslationRecipe]):
     recipe_class = TranslationRecipe
     fields = {"source": text, "target": text}
     inputs = ("source",)
+    usual_max_length = 256
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         return [{"source": german, "target": english} for german, english in sample_pairs(count)]

@@ -6,7 +6,6 @@ data:
   train: jsb-chorales-quarter.json
   valid: jsb-chorales-quarter.json
   test: jsb-chorales-quarter.json
-  max_length: 1024
   batch_tokens: 1280
 model: {embedding_size: 64}
 trainer: {max_epochs: 30}

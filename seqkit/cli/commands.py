@@ -27,10 +27,10 @@ Name = Annotated[str | None, typer.Argument(metavar="[NAME]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 
 _SETTING = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
-_TEXT_SETTINGS = ("out", "data.dir", "data.separator", "trainer.max_time")
 
 
 def _overrides(arguments: list[str] | None) -> dict[str, Any]:
+    from seqkit.loading import Typed
     from seqkit.yamlio import parse_yaml
 
     overrides = {}
@@ -38,9 +38,7 @@ def _overrides(arguments: list[str] | None) -> dict[str, Any]:
         if not (match := _SETTING.fullmatch(argument)):
             raise UserError(f"{argument} should be KEY=VALUE, as in trainer.max_epochs=3.")
         key, text = match.groups()
-        # YAML would read a folder named 2024 as a number, and a glob such as *.tsv as an alias.
-        is_text = (key in _TEXT_SETTINGS and text != "null" and text[:1] not in "'\"") or text.startswith("*")
-        overrides[key] = text if is_text else parse_yaml(text, argument)
+        overrides[key] = parse_yaml(text, argument) if text.startswith("{") else Typed(text)
     return overrides
 
 

@@ -6,7 +6,7 @@ from seqkit.data.batching import Batch
 from seqkit.data.examples import CorpusSize, Example
 from seqkit.data.frames import frames
 from seqkit.data.objects import Placed
-from seqkit.data.records import Fields, Record, text, verbatim, words
+from seqkit.data.records import Fields, Record, items, text, verbatim, words
 from seqkit.data.sources import DataFile, is_table
 from seqkit.data.tokenizers import END, PAD, START, UNKNOWN, Tokenizer, TokenizerSettings
 
@@ -27,6 +27,7 @@ __all__ = [
     "TokenizerSettings",
     "frames",
     "is_table",
+    "items",
     "learn_tokenizer",
     "text",
     "verbatim",

@@ -25,7 +25,7 @@ _BATCH_PIECES, _BATCH_IMAGES, _MOST_POSITIONS = 2048, 16, 512
 
 
 class FeatureSettings(Settings):
-    model: str
+    model: str | Path
     """A Hugging Face model's name or folder. Its frozen features take the place of embeddings."""
     layers: Annotated[list[int], Field(min_length=1)] = [-4, -3, -2, -1]
     """The layers of a text model whose outputs are averaged; 0 is its embeddings and -1 its last."""

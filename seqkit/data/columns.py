@@ -48,12 +48,15 @@ class Columns:
         """With `label` and `review` as the only columns, the text can only be `review`."""
         claimed = {at for other in self.fields if other != field for at in _matches(str(self.column(other)), names)}
         spare = [at for at, name in enumerate(names) if at not in claimed and fold(name) not in _ROW_NUMBERS]
-        is_certain = field not in self.settings.columns and len(claimed) == len(self.fields) - 1 > 0 and len(spare) == 1
+        # Only the first field: a file that lacks its answers must not be scored against another column.
+        is_open = field == self.fields[0] and field not in self.settings.columns
+        is_certain = is_open and len(claimed) == len(self.fields) - 1 > 0 and len(spare) == 1
         return spare if is_certain else []
 
     def remedy(self, names: Sequence[object]) -> str:
-        example = " ".join(f"data.columns.{field}={name}" for field, name in zip(self.fields, names, strict=False))
-        return f"Say which column holds each of {', '.join(self.fields)}, as in {example}"
+        likely = [name for name in names if fold(name) not in _ROW_NUMBERS]
+        example = " ".join(f"data.columns.{field}={name}" for field, name in zip(self.wanted, likely, strict=False))
+        return f"Say which column holds {' and '.join(self.wanted)}, as in {example}"
 
 
 def _matches(column: str, names: Sequence[str]) -> list[int]:

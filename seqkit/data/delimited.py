@@ -42,6 +42,11 @@ def read_delimited(
     header = _find_header(top, name, columns)
     width = len(header[1]) if header else _usual_width(top, len(columns.fields))
     names = [cell.strip() for cell in header[1]] if header else _positional_names(width, name, columns)
+    if not header and separator != "\t" and width > len(columns.wanted) and not columns.by_position():
+        raise UserError(
+            f"{name} has no header, so its {SEPARATORS.get(separator, separator)} could divide columns or be text. "
+            f"{columns.remedy(range(1, width + 1))}\nIf each line is one text, name the file .txt."
+        )
     positions = columns.find(names, name)
 
     layout = ", ".join(f"{field} from column {names[at] if header else at + 1}" for field, at in positions.items())

@@ -17,16 +17,17 @@ _HUB_SPLITS = {"valid": "validation"}
 
 
 def pick_fields(rows: Iterable[Placed], name: str, columns: Columns, report: Callable[[str], None]) -> Iterator[Placed]:
-    """Each row's values by field. Nested keys have dotted names."""
-    keys_for: dict[tuple[str, ...], dict[str, str]] = {}
+    """Each row's values by field. Nested keys have dotted names.
+
+    The first row decides which keys are read. In a later row that lacks one, the field is empty.
+    """
+    keys: dict[str, str] = {}
     for where, row in rows:
         flat = flatten(row)
-        keys = tuple(flat)
-        if keys and keys not in keys_for:
-            keys_for[keys] = {field: keys[at] for field, at in columns.find(keys, where).items()}
-            if len(keys_for) == 1:
-                report(f"{name}: " + ", ".join(f"{field} from {key}" for field, key in keys_for[keys].items()))
-        yield where, {field: flat[keys_for[keys][field]] if keys else "" for field in columns.wanted}
+        if flat and not keys:
+            keys = {field: list(flat)[at] for field, at in columns.find(list(flat), where).items()}
+            report(f"{name}: " + ", ".join(f"{field} from {key}" for field, key in keys.items()))
+        yield where, {field: flat.get(keys[field]) if flat else None for field in columns.wanted}
 
 
 def json_rows(lines: Iterable[str], name: str) -> Iterator[Placed]:

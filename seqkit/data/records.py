@@ -1,7 +1,10 @@
 """A record: one row of the user's data, and where it came from."""
 
+import ast
 import json
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +13,8 @@ from seqkit.errors import UserError
 # A parser for each field. It returns "" or [] for a missing value, raises ValueError on a bad one,
 # and leaves its own results as they are.
 Fields = Mapping[str, Callable[[Any], Any]]
+
+_SPELT_LIST = re.compile(r"""\[(["'].*["']|\d+(, ?\d+)*|)\]""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,4 +65,13 @@ def verbatim(value: Any) -> str:
 
 def words(value: Any) -> list[str]:
     """The parser of a list of words, or of text with spaces between them."""
-    return [text(word) for word in value] if isinstance(value, list | tuple) else text(value).split()
+    return items(value, None)
+
+
+def items(value: Any, separator: str | None) -> list[str]:
+    """A list; a cell that spells one as JSON or Python does; or a cell with `separator` between the items."""
+    for parse in (json.loads, ast.literal_eval):
+        if isinstance(value, str) and _SPELT_LIST.fullmatch(value.strip()):
+            with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+                value = parse(value.strip())
+    return [text(item) for item in (value if isinstance(value, list | tuple) else text(value).split(separator))]

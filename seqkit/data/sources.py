@@ -12,6 +12,7 @@ from seqkit.data.lines import read_lines
 from seqkit.data.objects import Placed, hub_rows, json_rows, parquet_rows, pick_fields
 from seqkit.data.records import Fields, Record, make_record
 from seqkit.errors import UserError, did_you_mean
+from seqkit.files import file_digest
 from seqkit.recipe import DataSettings, Source
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -72,11 +73,7 @@ class Reader:
                 digest.update(pattern.encode())
                 continue
             for path in find_files(pattern):
-                try:
-                    with path.open("rb") as file:
-                        digest.update(hashlib.file_digest(file, "sha256").digest())
-                except OSError as error:
-                    raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+                digest.update(file_digest(path).encode())
         return digest.hexdigest()
 
     def _files(self) -> Iterator[tuple[str, Iterable[Placed]]]:

@@ -30,9 +30,9 @@ class TokenizerSettings(Settings):
     """Make one word of all its letter cases."""
     vectors: Annotated[Path | None, Only("type", "words")] = None
     """A GloVe, word2vec or fastText text file from which the embeddings start."""
-    freeze_vectors: Annotated[bool, Only("type", "words")] = False
+    freeze_vectors: Annotated[bool, Only("vectors")] = False
     """Keep the embeddings as they start."""
-    vector_words: Annotated[NonNegativeInt, Only("type", "words")] = 0
+    vector_words: Annotated[NonNegativeInt, Only("vectors")] = 0
     """Add this many of the first words in `vectors` to the vocabulary, to know words that training lacks."""
 
     @model_validator(mode="after")

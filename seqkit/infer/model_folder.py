@@ -15,7 +15,7 @@ from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, configure
 from seqkit.nn.precision import default_device
 from seqkit.recipe import Recipe
-from seqkit.settings import flatten, is_under, nest
+from seqkit.settings import flatten, is_under, layer, nest
 from seqkit.task import Task
 
 FORMAT_VERSION = 1
@@ -27,8 +27,8 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     """Of the recipe, only what prediction needs is stored, and none of the training machine's paths."""
     recipe = task.recipe
     kept = type(recipe).model_fields.keys() - Recipe.model_fields.keys() | {"task", *recipe.inference_settings}
-    paths = [name for name, value in flatten(recipe.model_dump()).items() if isinstance(value, Path)]
-    settings = recipe.model_dump(mode="json", include=kept, exclude=nest(dict.fromkeys(paths, True)))
+    no_paths = nest(dict.fromkeys(recipe.task_files(), None))
+    settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), no_paths)
     settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
     with replacing_folder(folder) as draft:
         write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "recipe": settings})

@@ -22,7 +22,7 @@ def read_inputs(task: Task[Any], file: Path | None) -> Iterator[list[Record]]:
     """Records from a text file, a table, or standard input."""
     data = task.recipe.data
     if file is not None:
-        return chunked(task_reader(task, str(file.absolute()), "test", task.inputs), _CHUNK)
+        return chunked(task_reader(task, str(file.absolute()), "test", task.inputs).reporting(say), _CHUNK)
     if len(task.inputs) > 1:
         raise UserError(f"The task reads {' and '.join(task.inputs)}, so it needs a table as FILE.")
     if sys.stdin.isatty():

@@ -78,7 +78,7 @@ class FrozenInput(VectorInput):
 
     def learn(self, train: Iterable[Record], fields: Sequence[str]) -> dict[str, Any]:
         say(f"loading the frozen model {self.settings.model}")
-        assets = {"backbone": Backbone.load(self.settings.model)}
+        assets = {"backbone": Backbone.load(str(self.settings.model))}
         if assets["backbone"].reads_images != self.is_images:
             raise UserError(
                 f"features.model: {self.settings.model} does not read {'images' if self.is_images else 'text'}."

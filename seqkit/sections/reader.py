@@ -23,7 +23,7 @@ class WordSettings(TokenizerSettings):
     """What a step of the sequence is."""
     lowercase: Annotated[bool, Only("type", "words")] = True
     """Make one word of all its letter cases. The spelling encoder still sees the case."""
-    vector_words: Annotated[NonNegativeInt, Only("type", "words")] = 20_000
+    vector_words: Annotated[NonNegativeInt, Only("vectors")] = 20_000
     """Add this many of the first words in `vectors` to the vocabulary, to know words that training lacks."""
 
 
@@ -61,6 +61,10 @@ class ReaderRecipe(Recipe):
     def _one_kind_of_input(self) -> Self:
         if self.features and self.tokenizer != type(self.tokenizer)():
             raise refusal("tokenizer", "has no effect beside features, whose model has its own")
+        reads_words = self.input == "text" and not self.features and self.tokenizer.type == "words"
+        for name in () if reads_words else ("spelling_size", "ngrams"):
+            if getattr(self.model, name) not in (0, type(self.model).model_fields[name].default):
+                raise refusal(f"model.{name}", "applies only when the input is read as words")
         return self
 
     def sequence_input(self) -> SequenceInput:

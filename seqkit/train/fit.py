@@ -33,7 +33,7 @@ _LIBRARIES = ("seqkit", "torch", "lightning", "sentencepiece", "sacrebleu", "num
 
 
 def fit_task(task: Task[Any], name: str) -> Run:
-    check_training_settings(task.recipe)
+    check_training_settings(task)
     splits, given = Splits(task), task.recipe.given()
     fingerprints = splits.fingerprints()
     folder = choose_run_folder(task.recipe, name, fingerprints)
@@ -46,6 +46,8 @@ def fit_task(task: Task[Any], name: str) -> Run:
         plan, model = _set_up(task, corpus, defaults)
         state = _restore_state(task, plan, folder)
         record = RunRecord(given, defaults, task.recipe.model_dump(mode="json"), fingerprints)
+        if state.step > plan.total_steps:  # a lowered limit does not undo the training
+            record.resolved["trainer"] = folder.read().resolved["trainer"]
         _describe_run(record, folder)
         resumed_from = state.step
         if not state.is_complete(plan.total_steps):
@@ -60,7 +62,7 @@ def fit_task(task: Task[Any], name: str) -> Run:
 
 def check_task(task: Task[Any]) -> str:
     """Do all that `fit` does before training, in a scratch folder, and report on it."""
-    check_training_settings(task.recipe)
+    check_training_settings(task)
     splits = Splits(task)
     splits.fingerprints()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -102,7 +104,7 @@ def _restore_state(task: Task[Any], plan: Plan, folder: RunFolder) -> RunState:
     if not folder.last_checkpoint.exists():
         raise UserError(f"{folder.path} has a model but no last.ckpt to go on from. Set another `out` for a new run.")
     state = RunState.from_dict(read_checkpoint(folder.last_checkpoint)["seqkit"]["state"])
-    state.schedule.stretch(state.step, plan.total_steps)
+    state.schedule.stretch(state.step, plan.total_steps, plan.warmup_steps)
     if state.is_complete(plan.total_steps):
         say(f"{folder.path} ended at step {state.step} and trains no further; set another `out` for a new run")
     else:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,16 +18,11 @@ Shape = tuple[tuple[str, torch.Size], ...]
 MAX_SHAPES = 64
 
 
-@cache
-def _memory_pool() -> Any:
-    return torch.cuda.graph_pool_handle()
-
-
-def capture_cuda(function: TensorFunction, sample: tuple[Tensor, ...]) -> TensorFunction:
-    graphed: Any = torch.cuda.make_graphed_callables(
-        function, sample, num_warmup_iters=1, allow_unused_input=True, pool=_memory_pool()
-    )
-    return graphed  # type: ignore[no-any-return]
+def cuda_capture() -> Capture:
+    """With a memory pool of its own: one whose graphs are gone cannot be used again."""
+    pool = torch.cuda.graph_pool_handle()
+    capture: Any = partial(torch.cuda.make_graphed_callables, num_warmup_iters=1, allow_unused_input=True, pool=pool)
+    return cast(Capture, capture)
 
 
 class GraphedStep:
@@ -36,8 +31,8 @@ class GraphedStep:
     The graphs share their memory, so each backward pass must run before the next call.
     """
 
-    def __init__(self, step: nn.Module, capture: Capture = capture_cuda) -> None:
-        self.step, self.capture = step, capture
+    def __init__(self, step: nn.Module, capture: Capture | None = None) -> None:
+        self.step, self.capture = step, capture or cuda_capture()
         self.trained = [weight for weight in step.parameters() if weight.requires_grad]
         self.graphs: dict[Shape, TensorFunction] = {}
         self.seen: Counter[Shape] = Counter()

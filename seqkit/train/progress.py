@@ -76,7 +76,8 @@ class Reporter(Callback):
             self._stop_if_diverged(trainer, is_last)
         if self.display.is_due():
             self._show()
-        if self.step % trainer.log_every_n_steps == 0 or is_last:  # type: ignore[attr-defined]
+        log_steps = trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if log_steps and (self.step % log_steps == 0 or is_last):
             self._log_training(trainer)
 
     def on_validation_start(self, trainer: Trainer, _: Any) -> None:

@@ -26,14 +26,14 @@ class Schedule:
                 return ramp * min(1.0, math.sqrt(max(1, self.warmup_steps) / (step + 1)))
         return ramp
 
-    def stretch(self, step: int, total_steps: int) -> None:
+    def stretch(self, step: int, total_steps: int, warmup_steps: int) -> None:
         """Move the end without a jump in the rate; a rate that has reached zero warms up again."""
         if total_steps == self.total_steps or total_steps <= step:
             return
         progress = self._progress(step)
         if progress >= 1 and self.kind in ("linear", "cosine"):
             progress, self.warmup_start = step / total_steps, step
-            self.warmup_steps = min(self.warmup_steps, (total_steps - step) // 4)
+            self.warmup_steps = min(warmup_steps, (total_steps - step) // 4)
         self.anchor_step, self.anchor_progress, self.total_steps = step, progress, total_steps
 
     def _progress(self, step: int) -> float:

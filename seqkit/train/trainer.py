@@ -18,6 +18,7 @@ from lightning.pytorch.plugins import MixedPrecision, Precision
 from seqkit.errors import UserError, did_you_mean
 from seqkit.nn.precision import default_device, has_fast_products
 from seqkit.recipe import Recipe, TrainerSettings
+from seqkit.task import Task
 from seqkit.train.checkpoints import SafeCheckpointIO
 from seqkit.train.components import build_optimizer, construct, from_spec
 from seqkit.train.plan import Plan
@@ -52,8 +53,9 @@ def quiet_lightning() -> Iterator[None]:
                 log.setLevel(level)
 
 
-def check_training_settings(recipe: Recipe) -> None:
+def check_training_settings(task: Task[Any]) -> None:
     """Find the mistakes that only Lightning or the optimiser can see, before any work is done."""
+    recipe: Recipe = task.recipe
     given, known = recipe.trainer.model_extra or {}, inspect.signature(Trainer).parameters
     for name, value in given.items():
         if name in _OURS:
@@ -65,13 +67,33 @@ def check_training_settings(recipe: Recipe) -> None:
             raise UserError(f"trainer.{name} cannot be {value}: it should be a count, or a share up to 1.0.")
     if recipe.validation.every_steps and (given.get("val_check_interval") or given.get("check_val_every_n_epoch")):
         raise UserError("Set validation.every_steps or trainer.val_check_interval and its like, not both.")
-    build_optimizer(recipe.optimizer, torch.nn.Linear(1, 1), fused=False)
+    if type(share := given.get("limit_val_batches")) is float and 0 < share < 1:
+        raise UserError("trainer.limit_val_batches cannot be a share here. Set validation.max_examples.")
+    _try_optimizer(recipe)
     with quiet_lightning():
         trainer = build_trainer(recipe.trainer, Plan(1, 1, 0, 1), Path(), [])
+    scores = [f"valid/{name}" for name in (*task.metrics(), "loss")]
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, callbacks.EarlyStopping | callbacks.ModelCheckpoint) and callback.monitor not in (
+            None,
+            *scores,
+        ):
+            raise UserError(
+                f"trainer.callbacks cannot monitor {callback.monitor}. {did_you_mean(str(callback.monitor), scores)}"
+            )
     if trainer.num_devices * trainer.num_nodes > 1:
         raise UserError(
             "This version of seqkit trains on one device. Leave trainer.devices and trainer.num_nodes at 1."
         )
+
+
+def _try_optimizer(recipe: Recipe) -> None:
+    layer = torch.nn.Linear(1, 1)
+    optimizer = build_optimizer(recipe.optimizer, layer, fused=False)
+    try:
+        optimizer.step(lambda: layer(torch.ones(1)).backward())
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise UserError(f"optimizer.name: {recipe.optimizer.name} cannot train this model: {error}") from error
 
 
 def training_device(settings: TrainerSettings) -> torch.device:
