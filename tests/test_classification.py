@@ -107,7 +107,8 @@ def test_adversarial_vectors_move_uphill_by_their_share_and_only_in_training():
     reader = (
         fit(pets, {"trainer.max_steps": 1, "model": {"adversarial": 0.2, "dropout": 0, "token_dropout": 0}})
         .load()
-        .model.reader
+        .model[0]
+        .reader
     )
     steps, seen = Padded(torch.randint(4, 9, (2, 3, 15)), torch.tensor([3, 1])), []
 
@@ -118,3 +119,12 @@ def test_adversarial_vectors_move_uphill_by_their_share_and_only_in_training():
     clean, moved = reader.eval().loss(loss_of, steps), reader.train().loss(loss_of, steps)
     assert_close(moved.total - clean.total, 0.2 / 2 * seen[0].norm(dim=(1, 2)).sum())
     assert (seen[-1] != seen[0]).sum() == 2
+
+
+def test_members_differ_and_their_probabilities_are_averaged():
+    predictor = fit(pets, {"model.members": 2, "trainer.max_steps": 9}).load()
+    members, found = predictor.model, []
+    for predictor.model in (members[:1], members[1:], members):
+        found.append(predictor.predict_detailed(["cat dog"])[0].details["probabilities"]["007"])
+    assert found[0] != found[1]
+    assert found[2] == pytest.approx((found[0] + found[1]) / 2)

@@ -25,7 +25,7 @@ FORMS = {
         kind: ("classify", {"model.pooling": kind, "model.token_dropout": 0})
         for kind in ("max", "mean", "last", "attention")
     },
-    "multi-label": ("classify", {"multi_label": True, "model.token_dropout": 0}),
+    "multi-label": ("classify", {"multi_label": True, "model.members": 2, "model.token_dropout": 0}),
     **{kind: ("tag", {"model.output": kind, "model.token_dropout": 0}) for kind in ("crf", "softmax")},
 }
 SMALL = {

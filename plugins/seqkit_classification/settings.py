@@ -9,6 +9,8 @@ from seqkit.settings import Only
 class ClassifierSettings(ReaderSettings):
     pooling: Literal["max", "mean", "last", "attention"] = "max"
     """How the encoder's outputs become one vector."""
+    members: Annotated[int, Field(ge=1, le=100)] = 1
+    """Train this many networks side by side and average their probabilities, which steadies a small data set."""
     embedding_size: PositiveInt = 64
     """The size of a token's vector, or of a projected frame."""
     hidden_size: Annotated[int, Field(ge=2)] = 128

@@ -1,10 +1,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import nn
 
 from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, items, text
@@ -106,16 +108,18 @@ class Classification(Task[ClassificationRecipe]):
             **self.recipe.reader_defaults(),
         }
 
-    def build_model(self) -> Classifier:
-        reader = SequenceReader(self.recipe, self.assets)
-        return Classifier(self.recipe.model, reader, self.assets["class_weights"], is_pair=len(self.inputs) == 2)
+    def build_model(self) -> nn.ModuleList:
+        settings, weights, is_pair = self.recipe.model, self.assets["class_weights"], len(self.inputs) == 2
+        readers = (SequenceReader(self.recipe, self.assets) for _ in range(settings.members))
+        return nn.ModuleList(Classifier(settings, reader, weights, is_pair) for reader in readers)
 
-    def loss(self, model: Classifier, batch: Batch) -> Loss:
-        sequences = (batch[field] for field in self.inputs)
-        return model.reader.loss(lambda *embedded: self._loss(model, model(*embedded), batch["label"]), *sequences)
+    def loss(self, model: Iterable[Classifier], batch: Batch) -> Loss:
+        sequences = [batch[field] for field in self.inputs]
+        losses = [member.reader.loss(partial(self._loss, member, batch["label"]), *sequences) for member in model]
+        return Loss(torch.stack([loss.total for loss in losses]).mean(), losses[0].count)
 
-    def _loss(self, model: Classifier, logits: Tensor, labels: Padded) -> Loss:
-        gold, counts = labels.values[:, 0], labels.lengths > 0
+    def _loss(self, model: Classifier, labels: Padded, *embedded: Padded) -> Loss:
+        logits, gold, counts = model(*embedded), labels.values[:, 0], labels.lengths > 0
         if self.recipe.multi_label:
             each = F.binary_cross_entropy_with_logits(
                 logits, gold.float(), pos_weight=model.class_weights, reduction="none"
@@ -125,9 +129,10 @@ class Classification(Task[ClassificationRecipe]):
         total = F.cross_entropy(logits, gold, model.class_weights, ignore_index=UNSEEN, reduction="sum")
         return Loss(total, (gold != UNSEEN).sum())
 
-    def predict(self, model: Classifier, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        logits, predictions = model(*(model.reader.embed(batch[field]) for field in self.inputs)), []
-        for row in (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).tolist():
+    def predict(self, model: Iterable[Classifier], batch: Batch, records: Sequence[Record]) -> list[Prediction]:
+        logits = torch.stack([each(*(each.reader.embed(batch[field]) for field in self.inputs)) for each in model])
+        predictions = []
+        for row in (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).mean(0).tolist():
             ranked = dict(sorted(zip(self.assets["labels"], row, strict=True), key=lambda pair: -pair[1]))
             if self.recipe.multi_label:
                 chosen = sorted(label for label, probability in ranked.items() if probability >= self.recipe.threshold)

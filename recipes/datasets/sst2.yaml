@@ -7,3 +7,6 @@ data:
   valid: dev.tsv
   test: test.tsv
   columns: {text: sentence}
+model: {members: 5, pooling: mean, token_dropout: 0.3, adversarial: 0.06}
+optimizer: {lr: 0.0007}
+trainer: {max_epochs: 4}

@@ -8,3 +8,4 @@ data:
   test: test.csv
   columns: {text: review}
 validation: {max_examples: 2000}  # all of it
+model: {members: 5}
