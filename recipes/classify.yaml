@@ -1,4 +1,4 @@
-# Classification starter: the sentiment of synthetic reviews, offline, in about a minute.
+# Classification starter: the sentiment of synthetic reviews, offline, in under a minute.
 # For your own data, add data.train=reviews.csv, with the columns text and label.
 task: classification
 data:

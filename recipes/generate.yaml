@@ -1,5 +1,5 @@
-# Generation starter: a language model of synthetic stories, offline, in about a minute.
+# Generation starter: a language model of synthetic stories, offline, in under a minute.
 # For your own text, add data.train=book.txt.
 task: generation
 data:
-  sample: 6000  # synthetic stories, used only while data.train is not set
+  sample: 3000  # synthetic stories, used only while data.train is not set

@@ -1,4 +1,4 @@
-# Tagging starter: names in synthetic sentences, offline, in about a minute.
+# Tagging starter: names in synthetic sentences, offline, in under a minute.
 # For your own data, add data.train=sentences.conll.
 task: tagging
 data:

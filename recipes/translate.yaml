@@ -2,4 +2,4 @@
 # For your own data, add data.train=pairs.tsv, or data.train.source=FILE data.train.target=FILE.
 task: translation
 data:
-  sample: 6000  # synthetic pairs, used only while data.train is not set
+  sample: 3500  # synthetic pairs, used only while data.train is not set
