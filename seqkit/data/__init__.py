@@ -3,8 +3,8 @@
 from seqkit.data.assets import learn_tokenizer
 from seqkit.data.backbone import FeatureSettings
 from seqkit.data.batching import Batch
+from seqkit.data.clips import frames
 from seqkit.data.examples import CorpusSize, Example
-from seqkit.data.frames import frames
 from seqkit.data.objects import Placed
 from seqkit.data.records import Fields, Record, items, text, verbatim, words
 from seqkit.data.sources import DataFile, is_table

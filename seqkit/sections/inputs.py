@@ -14,7 +14,7 @@ from torch import nn
 from seqkit.console import say
 from seqkit.data import FeatureSettings, Record
 from seqkit.data.backbone import Backbone, Extraction
-from seqkit.data.frames import frame_paths, read_vectors
+from seqkit.data.clips import frame_paths, read_vectors
 from seqkit.data.images import open_image
 from seqkit.errors import UserError
 from seqkit.nn.frontends import ImageFrontEnd, VectorFrontEnd
