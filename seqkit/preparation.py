@@ -60,9 +60,10 @@ def _build(splits: Splits, folder: Path) -> None:
     say("preparing the training data")
     task.assets = task.learn(train)
     say_some(list(task.review([*valid, *test])))
-    if not splits.has("valid") and not task.stream_window:
-        valid = _only_encodable(task, valid) or valid
-    _check_encodable(task, [record for record in (*valid, *test) if record.is_complete])
+    is_split_off = not splits.has("valid") and not task.stream_window
+    checked = _only_encodable(task, valid) if is_split_off else []
+    unchecked, valid = (test, checked) if checked else (valid + test, valid)
+    _check_encodable(task, [record for record in unchecked if record.is_complete])
     save_assets(task.assets, folder / "assets")
     Examples.write(_encode_within_limit(task, train), folder / "train")
     write_json(folder / "valid.json", [astuple(record) for record in valid])
@@ -142,7 +143,7 @@ def _train_and_valid(splits: Splits) -> tuple[Iterable[Record], list[Record]]:
 
 
 def _encode_within_limit(task: Task[Any], records: Iterable[Record]) -> Iterator[Examples]:
-    limit, kept, dropped, first_dropped = task.recipe.data.max_length or task.usual_max_length, 0, 0, None
+    limit, kept, dropped, first_dropped = task.max_length, 0, 0, None
     for chunk in chunked(records, _CHUNK):
         fitting = []
         for record, example in zip(chunk, task.encode(chunk), strict=True):

@@ -70,6 +70,11 @@ class Task(ABC, Generic[R]):
         self.fields = {name: parser for name, parser in self.fields.items() if name not in absent}
         self.inputs = tuple(name for name in self.inputs if name not in absent)
 
+    @property
+    def max_length(self) -> int:
+        """The longest example that training takes."""
+        return self.recipe.data.max_length or self.usual_max_length
+
     @abstractmethod
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
         """Tokenisers and JSON values made from the training data. They travel with the model."""

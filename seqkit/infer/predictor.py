@@ -45,7 +45,7 @@ class Predictor:
         inputs = [replace(record, values={field: record[field] for field in self.task.inputs}) for record in records]
         present = [at for at, record in enumerate(inputs) if self.task.predicts_blanks or not record.is_blank]
         predictions = [Prediction() for _ in records]
-        trained_length = self.task.recipe.data.max_length or self.task.usual_max_length
+        trained_length = self.task.max_length
         with self.running():
             for rows, sizes, batch in self.batches([inputs[at] for at in present]):
                 places = [present[row] for row in rows]
