@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 
-from seqkit.corpus import Splits
+from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
 
 FEATURES = {

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from seqkit.task import Scores
     from seqkit.train.results import Run
 
-__all__ = ["UserError", "check", "fit", "load", "test"]
+__all__ = ["UserError", "check", "fit", "load", "prepare", "test"]
 __version__ = "0.1.0"
 
 
@@ -44,6 +44,14 @@ def check(recipe: RecipeLike, overrides: Overrides | None = None) -> str:
     return check_task(task)
 
 
+def prepare(recipe: RecipeLike, overrides: Overrides | None = None) -> Path:
+    """Build the tokenisers and caches that `fit` needs, and return their folder."""
+    from seqkit.corpus import preparation, splits
+    from seqkit.loading import open_recipe
+
+    return preparation.prepare(splits.Splits(open_recipe(recipe, overrides))).folder
+
+
 def load(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
     """Open a run folder, or the model folder in one."""
     from seqkit.infer.model_folder import load_model
@@ -53,6 +61,6 @@ def load(model: str | os.PathLike[str], overrides: Overrides | None = None) -> P
 
 def test(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Scores:
     """Score a model on its run's test data, or on `data.test`."""
-    from seqkit.infer.scoring import test_model
+    from seqkit.train.testing import test_on_ranks
 
-    return test_model(model, overrides).scores("test")
+    return test_on_ranks(model, overrides)[0]

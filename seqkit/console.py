@@ -1,11 +1,40 @@
 """Messages for the user. They go to standard error, which leaves standard output to results."""
 
 import sys
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_FIRST_SECONDS, _BAR_SECONDS, _LINE_SECONDS = 3.0, 0.25, 15.0
+
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+_is_muted: ContextVar[bool] = ContextVar("is_muted", default=False)
+_is_counting: ContextVar[bool] = ContextVar("is_counting", default=False)
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if listener := _listener.get():
+        listener(message)
+    _write(message)
+
+
+def _write(message: str) -> None:
+    if not _is_muted.get():
+        print(message, file=sys.stderr, flush=True)
 
 
 def say_some(messages: Sequence[str], most: int = 10) -> None:
@@ -13,6 +42,84 @@ def say_some(messages: Sequence[str], most: int = 10) -> None:
         say(message)
     if len(messages) > most:
         say(f"... and {len(messages) - most:,} more like these")
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """Also keep what is said in this block."""
+    said: list[str] = []
+    with holding(_listener, said.append):
+        yield said
+
+
+def muted(is_muted: bool = True) -> AbstractContextManager[None]:
+    return holding(_is_muted, is_muted)
+
+
+class ProgressDisplay:
+    """A bar on a terminal, and a plain line now and then elsewhere. Short work shows nothing."""
+
+    def __init__(self, total: int | None, enabled: bool = True) -> None:
+        from rich.console import Console  # slow to import, and `--help` never needs it
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        enabled, is_terminal = enabled and not _is_muted.get(), sys.stderr.isatty()
+        columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
+        self.bar = Progress(
+            *columns, console=Console(stderr=True), transient=True, disable=not (enabled and is_terminal)
+        )
+        self.row = self.bar.add_task("", total=total)
+        self.interval = _BAR_SECONDS if is_terminal else _LINE_SECONDS
+        self.due_at = time.monotonic() + min(self.interval, _FIRST_SECONDS) if enabled else float("inf")
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self.due_at
+
+    def show(self, done: int, text: str) -> None:
+        self.due_at = time.monotonic() + self.interval
+        if self.bar.disable:
+            _write(text)
+        else:
+            self.bar.update(self.row, completed=done, description=text)
+            self.bar.start()
+
+    def close(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+
+@contextmanager
+def counting(work: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A function to tell how many more items are done. Work inside other counted work is not shown."""
+    display, done = ProgressDisplay(total, enabled=not _is_counting.get()), 0
+
+    def advance(more: int) -> None:
+        nonlocal done
+        done += more
+        if display.is_due():
+            display.show(done, f"{work}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    try:
+        with holding(_is_counting, True):
+            yield advance
+    finally:
+        display.close()
+
+
+@contextmanager
+def waiting(work: str) -> Iterator[None]:
+    """Say now and then that work which cannot be counted is still going on."""
+    started, has_ended = time.monotonic(), threading.Event()
+
+    def remind() -> None:
+        while not has_ended.wait(_FIRST_SECONDS if time.monotonic() - started < _FIRST_SECONDS else _LINE_SECONDS):
+            _write(f"{work}: {time.monotonic() - started:.0f} s so far")
+
+    threading.Thread(target=copy_context().run, args=(remind,), daemon=True).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
 
 
 def counted(count: int, noun: str) -> str:

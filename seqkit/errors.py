@@ -8,6 +8,14 @@ class UserError(Exception):
     """Says what is wrong, where, and what to do. The command line shows it without a traceback."""
 
 
+class Unusable(UserError):
+    """One record cannot be used, as when its file is damaged. Training names it and goes on without it."""
+
+
+class RankLost(UserError):
+    """Another process of the job has ended."""
+
+
 class Interrupted(BaseException):
     """A signal stopped the training."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from seqkit.corpus import task_reader
+from seqkit.corpus.splits import task_reader
 from seqkit.data.lines import read_lines
 from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
@@ -57,9 +57,7 @@ def configure(
         raise UserError(f"The recipe needs a line `task: NAME`, where NAME is one of {', '.join(task_entries())}.")
     task_class = load_task(name)
     cls = task_class.recipe_class
-    above = nest(
-        {key: _parse(cls, key, value) if isinstance(value, Typed) else value for key, value in overrides.items()}
-    )
+    above = parse_overrides(cls, overrides)
     values, above = _anchor_paths(cls, values, folder), _anchor_paths(cls, above, Path.cwd())
     override_dir = _data_dir(above)
     values = _anchor_splits(values, override_dir or _data_dir(values) or folder)
@@ -68,6 +66,10 @@ def configure(
     task = _with_optional_fields(task_class(recipe))
     _check_against_task(task, recipe, locate)
     return task
+
+
+def parse_overrides(cls: type[Settings], overrides: Overrides) -> Values:
+    return nest({key: _parse(cls, key, each) if isinstance(each, Typed) else each for key, each in overrides.items()})
 
 
 def _parse(cls: type[Settings], name: str, typed: Typed) -> Any:
@@ -89,7 +91,7 @@ def _anchor_paths(cls: type[Settings], values: Values, folder: Path) -> Values:
     anchored = {}
     for name, value in values.items():
         field, section = cls.model_fields.get(name), section_class(cls, name)
-        if section and value is None and field and field.default is not None:
+        if section and value is None and field and field.annotation is section:
             continue
         if section and isinstance(value, Mapping):
             value = _anchor_paths(section, dict(value), folder)
@@ -117,7 +119,9 @@ def _anchor_splits(values: Values, folder: Path) -> Values:
     data = values.get("data")
     if not isinstance(data, Mapping):
         return values
-    return values | {"data": {name: anchor(value) if name in SPLITS else value for name, value in data.items()}}
+    return values | {
+        "data": {name: anchor(value) if name in (*SPLITS, "media") else value for name, value in data.items()}
+    }
 
 
 def _with_optional_fields(task: Task[Any]) -> Task[Any]:

@@ -1,7 +1,8 @@
 """Scores of predicted text against references, each over a whole corpus."""
 
 from collections.abc import Sequence
-from typing import Literal
+from itertools import zip_longest
+from typing import Any, Literal
 
 import regex
 import sacrebleu
@@ -25,10 +26,17 @@ def bleu_tokenizer_for(references: Sequence[str]) -> BleuTokenizer:
     return "zh" if han > 0.2 * letters else "13a"
 
 
-def bleu(hypotheses: Sequence[str], references: Sequence[str], tokenizer: BleuTokenizer = "auto") -> Scores:
-    """Cased sacreBLEU from 0 to 100, and its signature."""
-    metric = sacrebleu.BLEU(tokenize=bleu_tokenizer_for(references) if tokenizer == "auto" else tokenizer, force=True)
-    return {"bleu": metric.corpus_score(hypotheses, [references]).score, "bleu_signature": str(metric.get_signature())}
+def plain_words(text: str) -> list[str]:
+    """In lower case and without punctuation. In scripts without spaces, each character is one."""
+    words: list[str] = _WORD.findall(text.lower())
+    return words
+
+
+def bleu(hypotheses: Sequence[str], references: Sequence[str | list[str]], tokenizer: BleuTokenizer = "auto") -> Scores:
+    """Cased sacreBLEU from 0 to 100, and its signature. A hypothesis may have a list of references."""
+    streams: list[Any] = list(zip_longest(*([each] if isinstance(each, str) else each for each in references)))
+    metric = sacrebleu.BLEU(tokenize=bleu_tokenizer_for(streams[0]) if tokenizer == "auto" else tokenizer, force=True)
+    return {"bleu": metric.corpus_score(hypotheses, streams).score, "bleu_signature": str(metric.get_signature())}
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:

@@ -1,6 +1,7 @@
 """The settings that every task has. A task adds its own sections in a subclass of `Recipe`."""
 
 import codecs
+import os
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,6 +19,7 @@ from pydantic import (
 from seqkit.settings import Settings, flatten, refusal
 
 SPLITS = ("train", "valid", "test")
+HARDWARE_SETTINGS = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 Source = str | dict[str, str]
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -31,8 +33,10 @@ class DataSettings(Settings):
     """Validation data, in the same forms. Without it, some is split off the training data."""
     test: Source | None = None
     """Test data, in the same forms."""
-    columns: dict[str, int | str] = {}
-    """For each field, its column's name, or its position counted from 1."""
+    columns: dict[str, int | str | list[int | str]] = {}
+    """For each field, its column's name, or its position counted from 1; a list where a field takes several."""
+    media: str | None = None
+    """The folder or tar that holds the audio or images that tables name. By default they lie beside the table."""
     header: bool | None = None
     """Whether CSV and TSV files have a header row. By default the first rows decide."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
@@ -44,9 +48,13 @@ class DataSettings(Settings):
     batch_tokens: PositiveInt = 2048
     """Rows times longest sequence, for one update. The default follows the corpus size."""
     cache: Path | None = None
-    """The folder that keeps frozen features between runs. By default ~/.cache/seqkit."""
+    """The folder that keeps encoded data and features between runs. By default ~/.cache/seqkit."""
     sample: PositiveInt | None = None
     """While `train` is not set, train on this many synthetic examples that the task makes."""
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.cache or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "seqkit").expanduser()
 
     @field_validator("encoding")
     @classmethod
@@ -59,8 +67,9 @@ class DataSettings(Settings):
 
     @field_validator("columns")
     @classmethod
-    def _positions_from_one(cls, columns: dict[str, int | str]) -> dict[str, int | str]:
-        if any(isinstance(column, int) and column < 1 for column in columns.values()):
+    def _positions_from_one(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        named = (column for each in columns.values() for column in (each if isinstance(each, list) else [each]))
+        if any(isinstance(column, int) and column < 1 for column in named):
             raise ValueError("the first column is 1")
         return columns
 
@@ -99,6 +108,8 @@ class ValidationSettings(Settings):
     """Updates between validations. By default an epoch, but 20 times a run at most and every 5,000 at least."""
     max_examples: PositiveInt = 1000
     """Validate on no more examples than this, evenly spread over the set."""
+    share: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    """Without data.valid, this much of the training data is split off, up to max_examples."""
     patience: PositiveInt | None = None
     """Stop after this many validations in a row without a better score."""
 
@@ -115,6 +126,14 @@ class TrainerSettings(Settings):
 
     model_config = ConfigDict(extra="allow")
 
+    accelerator: Literal["auto", "cpu", "cuda", "gpu"] = "auto"
+    """auto is a GPU if there is one."""
+    devices: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | Literal["auto"] | None = None
+    """Processes on this machine, or a list of GPUs; auto is all GPUs. By default 1, or what a launcher started."""
+    num_nodes: PositiveInt | None = None
+    """Machines. torchrun and srun tell their number, so this only checks it."""
+    strategy: Literal["auto", "ddp", "ddp_find_unused_parameters_true"] = "auto"
+    """Several devices always use DDP. The last choice is for a model that uses some weights in only some steps."""
     max_epochs: PositiveInt | None = None
     """Passes over the training data. Without it or max_steps, the number follows the corpus size."""
     max_steps: PositiveInt | None = None
@@ -135,6 +154,11 @@ class TrainerSettings(Settings):
     def _lightning_shorthand(cls, precision: object) -> object:
         return {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(str(precision), precision)
 
+    @field_validator("devices", mode="before")
+    @classmethod
+    def _lightning_all_devices(cls, devices: object) -> object:
+        return "auto" if devices == -1 else devices
+
     @field_validator("max_epochs", "max_steps", mode="before")
     @classmethod
     def _lightning_no_limit(cls, limit: object) -> object:
@@ -144,6 +168,8 @@ class TrainerSettings(Settings):
 class Recipe(Settings):
     inference_settings: ClassVar[tuple[str, ...]] = ("precision", "batch_size", "max_input_length")
     """The settings and sections that may change after training."""
+    model_only_settings: ClassVar[tuple[str, ...]] = ()
+    """The task's settings and sections that `learn` and `encode` never read, so that the cache outlives a change."""
 
     task: str
     """The task's name; `seqkit tasks` lists them."""
@@ -164,6 +190,11 @@ class Recipe(Settings):
     validation: ValidationSettings = ValidationSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
     trainer: TrainerSettings = TrainerSettings()
+
+    @property
+    def feature_cache(self) -> Path | None:
+        """Only training keeps features: what `predict` reads is never stored."""
+        return self.data.cache_folder / "features" if self.data.train is not None or self.data.sample else None
 
     def task_files(self) -> dict[str, Path]:
         """The files that settings outside `data` name, such as word vectors."""

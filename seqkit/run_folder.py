@@ -11,19 +11,29 @@ from filelock import FileLock, Timeout
 
 from seqkit.errors import UserError
 from seqkit.files import read_json, write_json
-from seqkit.recipe import SPLITS, Recipe
-from seqkit.settings import Values, flatten, is_under, show
+from seqkit.recipe import HARDWARE_SETTINGS, SPLITS, Recipe
+from seqkit.settings import Values, flatten, is_under, show, validate
 
 _TRAINER_LIMITS = ("max_epochs", "max_steps", "max_time", "min_epochs", "min_steps")
-_TRAINER_HARDWARE = ("accelerator", "devices", "num_nodes", "strategy")
 _TRAINER_LOGGING = ("logger", "log_every_n_steps", "enable_progress_bar", "enable_model_summary", "profiler")
 _MAY_CHANGE = (
     "out",
     "checkpoint",
     "cuda_graphs",
-    *(f"data.{name}" for name in ("dir", "cache", *SPLITS)),  # the data counts by its content, not by its place
-    *(f"trainer.{name}" for name in (*_TRAINER_LIMITS, *_TRAINER_HARDWARE, *_TRAINER_LOGGING)),
+    *(
+        f"data.{name}" for name in ("dir", "cache", "media", *SPLITS)
+    ),  # the data counts by its content, not by its place
+    *(f"trainer.{name}" for name in (*_TRAINER_LIMITS, *_TRAINER_LOGGING, "strategy", "accumulate_grad_batches")),
+    *HARDWARE_SETTINGS,
 )
+
+
+def deciding_settings(recipe: Recipe) -> Values:
+    """By dotted name, those that make a run what it is. Files count by their content instead."""
+    exempt = (*_MAY_CHANGE, *recipe.inference_settings, *recipe.task_files())
+    return {
+        name: value for name, value in flatten(recipe.model_dump(mode="json")).items() if not is_under(name, exempt)
+    }
 
 
 @dataclass
@@ -40,11 +50,14 @@ class RunRecord:
         """What makes this recipe another run."""
         with suppress(UserError):  # defaults that do not fit belong to another run, which shows below
             recipe = recipe.with_defaults(self.defaults)
-        old, new = flatten(self.resolved), flatten(recipe.model_dump(mode="json"))
+        try:  # a setting that is newer than the run stands at its default
+            old, new = deciding_settings(validate(type(recipe), self.resolved)), deciding_settings(recipe)
+        except UserError:
+            return [f"task (was {self.resolved['task']}, with other settings)"]
         files = sorted(fingerprints.keys() | self.fingerprints.keys())
         found = [f"the content of {name}" for name in files if fingerprints.get(name) != self.fingerprints.get(name)]
         for name in sorted(old.keys() | new.keys()):
-            if new.get(name) != old.get(name) and not is_under(name, (*_MAY_CHANGE, *recipe.inference_settings)):
+            if new.get(name) != old.get(name):
                 found.append(f"{name} (was {show(old.get(name))}, now {show(new.get(name))})")
         return found
 
@@ -52,7 +65,7 @@ class RunRecord:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.prepared, self.model, self.metrics = path / "prepared", path / "model", path / "metrics.json"
+        self.assets, self.model, self.metrics = path / "prepared" / "assets", path / "model", path / "metrics.json"
         self.last_checkpoint, self.best_checkpoint = path / "last.ckpt", path / "best.ckpt"
         self._record, self._lock = path / "seqkit_run.json", path / ".seqkit.lock"
 
@@ -99,8 +112,6 @@ class RunFolder:
         except OSError as error:
             raise UserError(f"Cannot write the run folder {self.path}: {error.strerror}. Set another `out`.") from error
         try:
-            if not self.has_results():
-                shutil.rmtree(self.prepared, ignore_errors=True)
             yield
         finally:
             lock.release()

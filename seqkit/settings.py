@@ -34,7 +34,12 @@ class Settings(BaseModel):
     """A section of a recipe. Each field has a type, a default, and a docstring that users see."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),
     )
 
     @model_validator(mode="after")

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
-from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record
+from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, FileField, Placed, Record, Tokenizer
 from seqkit.errors import UserError
 from seqkit.recipe import Recipe
+from seqkit.search import Step
 
 R = TypeVar("R", bound=Recipe)
 
@@ -25,6 +28,16 @@ class Loss(NamedTuple):
     count: Tensor  # type: ignore[assignment]  # hides tuple.count
 
 
+class Fusable(NamedTuple):
+    """A language model, as a search sees it."""
+
+    step: Step  # its memory is None
+    state: Any  # for one row, before any token
+    start: int  # the token that a text's first one follows
+    tokenizer: Tokenizer
+    device: torch.device
+
+
 @dataclass
 class Prediction:
     text: str = ""
@@ -32,14 +45,20 @@ class Prediction:
     alternatives: list[dict[str, Any]] = field(default_factory=list)  # the n best, this one first
     warning: str | None = None
     multiline: bool = False  # whether the user asked for text that may span lines
+    header: str = ""  # a line that stands once above all such texts, as in a CSV file
+    error: str | None = None  # why the input could not be used
 
     @property
     def line(self) -> str:
         """The text on one line, so that output stays aligned with input."""
         return self.text if self.multiline else " ".join(self.text.splitlines())
 
+    @property
+    def whole_text(self) -> str:
+        return f"{self.header}\n{self.text}" if self.header else self.text
+
     def as_json(self) -> dict[str, Any]:
-        optional = {"n_best": self.alternatives, "warning": self.warning}
+        optional = {"n_best": self.alternatives, "warning": self.warning, "error": self.error}
         return {"text": self.text, **self.details, **{name: value for name, value in optional.items() if value}}
 
 
@@ -54,9 +73,13 @@ class Task(ABC, Generic[R]):
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """These leave `fields` and `inputs` unless the training data has them."""
     capturable: ClassVar[bool] = True
-    """The promise that `loss` reads no tensor on the host and makes no shape from a tensor's values."""
+    """The promise that `forward`, which is `loss` by default, reads no value on the host and makes no shape from one."""
     usual_max_length: ClassVar[int] = 4096
     """Stands in for `data.max_length`."""
+    sample_held_out: ClassVar[int] = 500
+    """The synthetic records to make for validation, and as many for the test."""
+    steps_per_token: float = 1
+    """How many steps of an example cost as much as a token of text. Batches for prediction grow by it."""
     predicts_blanks = False
     """Whether a blank input goes to `predict`, and does not simply get a blank answer."""
     stream_window: int | None = None
@@ -74,6 +97,19 @@ class Task(ABC, Generic[R]):
     def max_length(self) -> int:
         """The longest example that training takes."""
         return self.recipe.data.max_length or self.usual_max_length
+
+    @property
+    def chunk_size(self) -> int:
+        """The records to encode at a time. Those that name files make far larger examples."""
+        return 256 if self.reads_files else 10_000
+
+    @property
+    def reads_files(self) -> bool:
+        return any(isinstance(parser, FileField) for parser in self.fields.values())
+
+    def defines(self, method: str) -> bool:
+        """Whether the task has its own version of an optional method."""
+        return getattr(type(self), method) is not getattr(Task, method)
 
     @abstractmethod
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
@@ -116,6 +152,37 @@ class Task(ABC, Generic[R]):
 
     def read_file(self, file: DataFile) -> Iterable[Placed] | None:
         """The rows of a file in a format of the task's own; None leaves the file to the core."""
+        return None
+
+    def arrange(self, rows: Mapping[str, Iterable[Record]]) -> Mapping[str, Sequence[Record]]:
+        """Each split's records, where rows are not examples one by one, as in a time series.
+
+        `rows` has the splits that the user named. Beside train, the result must have valid.
+        """
+        raise NotImplementedError
+
+    def group(self, record: Record) -> str:
+        """Records of one group fall on one side when validation data is split off."""
+        return repr(record[next(iter(self.fields))])
+
+    def objection(self, example: Example) -> str | None:
+        """Why training must leave this example out."""
+        return None
+
+    def augment(self, example: Mapping[str, Any], rng: np.random.Generator) -> Example:
+        """A random variant of a training example's arrays, which are read-only."""
+        return example
+
+    def forward(self, model: Any, batch: Batch) -> tuple[Tensor, ...]:
+        """The part of `loss` that a CUDA graph captures. With `finish_loss`, for a loss that reads on the host."""
+        return self.loss(model, batch)
+
+    def finish_loss(self, batch: Batch, *outputs: Tensor) -> Loss:
+        """The rest of `loss`, from the outputs of `forward`. It uses no weights."""
+        return Loss(*outputs)
+
+    def language_model(self, model: Any) -> Fusable | None:
+        """The model in the form that another task's search can fuse with its own."""
         return None
 
     def review(self, records: Sequence[Record]) -> Iterable[str]:

@@ -4,6 +4,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,10 @@ def model_weights(run):
 def command(*arguments, stdin=b""):
     done = subprocess.run([sys.executable, "-m", "seqkit", *map(str, arguments)], input=stdin, capture_output=True)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)

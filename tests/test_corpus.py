@@ -3,15 +3,15 @@ from pathlib import Path
 import pytest
 
 import seqkit
-from seqkit.corpus import Splits
+from seqkit.corpus.preparation import prepare
+from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
-from seqkit.preparation import prepare
 
 
 def prepared(rows, **overrides):
     Path("a.tsv").write_text("source\ttarget\n" + "".join(f"{source}\t{target}\n" for source, target in rows))
     task = open_recipe({"task": "translation", "data.train": "a.tsv", "tokenizer.type": "words"}, overrides)
-    return task, prepare(Splits(task), Path("data"))
+    return task, prepare(Splits(task))
 
 
 def test_pitfall_3_incomplete_and_long_pairs_are_dropped_and_counted(capsys):
@@ -52,7 +52,13 @@ def test_losing_much_of_the_corpus_to_the_default_length_limit_is_refused():
         prepared([("a", "b"), ("a " * 300, "b")] * 10, data={"valid": "a.tsv"})
 
 
-def test_a_split_off_row_that_is_too_long_stops_nothing_and_lost_repeats_are_counted(capsys):
+def test_a_split_off_row_that_is_too_long_stops_nothing(capsys):
     _, corpus = prepared([(f"s{n % 50}", "t " * (1 + 9 * (n < 50))) for n in range(300)], max_input_length=5)
-    assert (len(corpus.train), len(corpus.valid)) == (282, 12)
-    assert "3 more with the same text" in capsys.readouterr().err
+    assert (len(corpus.train), len(corpus.valid)) == (282, 15)
+    assert capsys.readouterr().err.count("left out of validation") == 3
+
+
+def test_repeats_that_validation_has_no_room_for_are_counted(capsys):
+    _, corpus = prepared([(f"s{n % 50}", "t") for n in range(300)], validation={"max_examples": 4})
+    assert (len(corpus.train), len(corpus.valid)) == (294, 4)
+    assert "2 more stay out of training" in capsys.readouterr().err

@@ -1,7 +1,6 @@
 """What must hold for each task, in each of its forms."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +9,10 @@ from torch.testing import assert_close
 
 import seqkit
 from helpers import gradients, last_weights, stopped_and_resumed
-from seqkit.corpus import Splits
+from seqkit.corpus.preparation import prepare
+from seqkit.corpus.splits import Splits
 from seqkit.data.batching import collate
 from seqkit.loading import open_recipe
-from seqkit.preparation import prepare
 from seqkit.train import loop, module
 from seqkit.train.graphs import GraphedStep
 from test_graphs import stand_in
@@ -39,7 +38,7 @@ every_form = pytest.mark.parametrize(("recipe", "form"), FORMS.values(), ids=FOR
 
 def built(recipe, form):
     task = open_recipe(recipe, SMALL | form)
-    return task, prepare(Splits(task), Path("data")).train, task.build_model()
+    return task, prepare(Splits(task)).train, task.build_model()
 
 
 @every_form
@@ -71,7 +70,7 @@ def test_graphs_and_resuming_change_nothing(recipe, form, monkeypatch):
     overrides = SMALL | form | {"optimizer.name": "sgd", "optimizer.lr": 0.3}
     unbroken, resumed = stopped_and_resumed(recipe, overrides, stops={3})
     assert_close(last_weights(resumed), last_weights(unbroken), rtol=0, atol=0)
-    monkeypatch.setattr(loop, "uses_graphs", lambda task: True)
+    monkeypatch.setattr(loop, "uses_graphs", lambda *_: True)
     monkeypatch.setattr(module, "GraphedStep", partial(GraphedStep, capture=stand_in))
     assert_close(last_weights(seqkit.fit(recipe, overrides | {"out": "graphed"})), last_weights(unbroken))
 

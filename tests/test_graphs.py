@@ -97,7 +97,7 @@ def test_a_whole_run_on_fixed_shapes_equals_the_eager_run(corpus, monkeypatch):
     overrides = {"model.dropout": 0, "trainer.max_steps": 14, "trainer.accumulate_grad_batches": 2}
     overrides |= {"validation.every_steps": 5, "optimizer.name": "sgd", "optimizer.lr": 0.5}
     eager, captured = seqkit.fit(tiny_recipe(corpus), overrides | {"out": "eager"}), []
-    monkeypatch.setattr(loop, "uses_graphs", lambda task: True)
+    monkeypatch.setattr(loop, "uses_graphs", lambda *_: True)
     monkeypatch.setattr(
         module, "GraphedStep", partial(GraphedStep, capture=lambda *args: captured.append(1) or stand_in(*args))
     )

@@ -12,6 +12,7 @@ import seqkit
 from helpers import SMALL_READER, WORDS, tiny_recipe, write_rows
 from seqkit.data.backbone import Backbone, Extraction
 from seqkit.data.images import open_image
+from seqkit.data.media import Media
 from seqkit.data.vectors import find_vectors
 from seqkit.nn import Embedding
 
@@ -173,7 +174,7 @@ def test_sequences_of_pictures(task, frozen):
     run = seqkit.fit(SMALL_READER, overrides | ({"features.model": "net"} if frozen else {"image_size": 8}))
     assert run.metrics["test/accuracy"] > 0.95
     Path("clips/0/5.png").write_text("no picture")
-    with pytest.raises(seqkit.UserError, match="Cannot read the image .*5.png"):
+    with pytest.raises(seqkit.UserError, match="input 1: cannot read .*5.png"):
         run.load().predict(["clips/0"])
 
 
@@ -186,8 +187,8 @@ def test_pictures_become_upright_rgb():
         ("d.png", "I;16", 65535),
     ):
         images.new(mode, (2, 2), colour).save(name)
-        assert open_image(Path(name)).getpixel((0, 0)) == (255, 255, 255)
+        assert open_image(Media(Path(name))).getpixel((0, 0)) == (255, 255, 255)
     turned = images.Exif()
     turned[0x0112] = 6
     images.new("RGB", (4, 2)).save("turned.jpg", exif=turned)
-    assert open_image(Path("turned.jpg")).size == (2, 4)
+    assert open_image(Media(Path("turned.jpg"))).size == (2, 4)

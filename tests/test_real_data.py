@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqkit.corpus import Splits
+from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
 
 EXAMPLES = {

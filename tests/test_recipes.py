@@ -4,7 +4,7 @@ import pytest
 
 import seqkit
 from helpers import tiny_recipe
-from seqkit.corpus import Splits
+from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
 from seqkit.registry import load_task, shipped_recipes, task_entries
 from seqkit.settings import describe
@@ -39,7 +39,7 @@ from seqkit.settings import describe
         ({"trainer.max_epoch": 3}, "trainer.max_epoch is not a setting. Did you mean max_epochs?"),
         ({"trainer.default_root_dir": "x"}, "Set out"),
         ({"trainer.max_time": "soon"}, "trainer: "),
-        ({"trainer.devices": 2}, "one device"),
+        ({"trainer.num_nodes": 2}, "need a launcher"),
         ({"trainer.val_check_interval": "often"}, "should be a count"),
         ({"trainer.callbacks": ["EarlyStoping"]}, "Did you mean earlystopping?"),
         ({"trainer.logger": "nowhere.Logger"}, "cannot import nowhere.Logger"),
@@ -127,7 +127,8 @@ def test_the_samples_test_sentences_are_unseen_in_training():
 
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_shipped_recipes_are_valid(name):
-    assert Splits(open_recipe(name)).has("train")
+    data = open_recipe(name).recipe.data
+    assert data.train or data.sample
 
 
 @pytest.mark.parametrize("name", task_entries())

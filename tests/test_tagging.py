@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import seqkit
 from helpers import SMALL_READER, command, gradients, write_rows
-from seqkit.corpus import Splits
+from seqkit.corpus.splits import Splits
 from seqkit.infer.stream import read_inputs
 from seqkit.loading import open_recipe
 from seqkit.nn import Padded
@@ -59,7 +59,7 @@ def test_every_format_gives_the_same_sentences(name):
 )
 def test_predict_finds_the_tokens_in_any_format_whatever_the_files_name(content):
     Path("a.txt").write_text(content.replace("\tNA", "\tx").replace(" NA", " x"))
-    (records,) = read_inputs(open_recipe({"task": "tagging"}), Path("a.txt"))
+    (records,) = read_inputs(open_recipe({"task": "tagging"}), [Path("a.txt")])
     assert [record["tokens"] for record in records] == [tokens for tokens, _ in SENTENCES]
 
 

@@ -50,6 +50,7 @@ class GenerationRecipe(Recipe):
         *Recipe.inference_settings,
         *("search", "mode", "prompt", "stop_at_line_end", "midi"),
     )
+    model_only_settings: ClassVar[tuple[str, ...]] = ("model",)
 
     content: Literal["text", "music"] = "text"
     """music reads JSON in which a piece is a list of steps, and a step a list of MIDI pitches."""

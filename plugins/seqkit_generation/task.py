@@ -28,7 +28,7 @@ from seqkit.data import (
 from seqkit.errors import did_you_mean
 from seqkit.nn import Padded
 from seqkit.sections import build_embedding, embedding_defaults
-from seqkit.task import Carried, Loss, Prediction, Scores, Task
+from seqkit.task import Carried, Fusable, Loss, Prediction, Scores, Task
 from seqkit_generation import music
 from seqkit_generation.model import LanguageModel
 from seqkit_generation.sample import sample_stories
@@ -146,6 +146,11 @@ class Generation(Task[GenerationRecipe]):
                     prediction.text, path.with_stem(f"{path.stem}-{record.number}") if record.number > 1 else path
                 )
         return predictions
+
+    def language_model(self, model: LanguageModel) -> Fusable | None:
+        if self.has_labels or self.is_music:
+            return None
+        return Fusable(model.step, model.zero_state(1), END, self.tokenizer, model.output.bias.device)
 
     def to_show(self, records: list[Record]) -> list[Record]:
         """Prompts from the start of each text."""

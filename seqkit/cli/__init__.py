@@ -4,7 +4,8 @@ import sys
 
 from seqkit.cli.commands import app
 from seqkit.console import say
-from seqkit.errors import Interrupted, UserError
+from seqkit.errors import Interrupted, RankLost, UserError
+from seqkit.job import is_first_process
 
 
 def main() -> None:
@@ -13,7 +14,8 @@ def main() -> None:
         app(prog_name="seqkit")
     except UserError as error:
         say(f"error: {error}")
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, RankLost) else 2)
     except Interrupted as stop:
-        say(str(stop))
+        if is_first_process():
+            say(str(stop))
         sys.exit(stop.exit_status)

@@ -10,6 +10,7 @@ import typer
 import seqkit
 from seqkit.cli import output
 from seqkit.errors import UserError
+from seqkit.job import is_first_process
 
 app = typer.Typer(
     help="Recurrent sequence models in one command. Try: seqkit fit translate",
@@ -45,47 +46,55 @@ def _overrides(arguments: list[str] | None) -> dict[str, Any]:
 @app.command()
 def fit(recipe: Recipe, settings: Settings = None) -> None:
     """Train, then test. The same command again resumes."""
-    output.print_run(seqkit.fit(recipe, _overrides(settings)))
+    run = seqkit.fit(recipe, _overrides(settings))
+    if is_first_process():
+        output.print_run(run)
 
 
 @app.command()
 def test(model: Model, settings: Settings = None, as_json: AsJson = False) -> None:
     """Score a model; on other data with data.test=FILE."""
-    from seqkit.infer.scoring import test_model
+    from seqkit.train.testing import test_on_ranks
 
-    evaluation = test_model(model, _overrides(settings))
-    scores = evaluation.scores("test")
-    print(json.dumps(scores) if as_json else output.results(scores, evaluation.tables()))
+    scores, tables = test_on_ranks(model, _overrides(settings))
+    if is_first_process():
+        print(json.dumps(scores) if as_json else output.results(scores, tables))
 
 
 @app.command()
 def predict(
     model: Model,
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE] [KEY=VALUE]...", help="Standard input by default.")
+        list[str] | None, typer.Argument(metavar="[FILE]... [KEY=VALUE]...", help="Standard input by default.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one line for each line of input."""
+    """Write one line for each line, clip or image. shard=I/N takes part I of N, counted from 0."""
     from seqkit.cli.predictions import write_predictions
-    from seqkit.infer.stream import read_inputs
+    from seqkit.infer.stream import Shard, read_inputs
 
     settings = [
         argument for argument in arguments or () if _SETTING.fullmatch(argument) and not Path(argument).exists()
     ]
     files = [Path(argument) for argument in arguments or () if argument not in (*settings, "-")]
-    if len(files) > 1:
-        raise UserError(f"predict reads one file, not {len(files)}. Settings are written KEY=VALUE.")
-    predictor = seqkit.load(model, _overrides(settings))
+    overrides = _overrides(settings)
+    shard = Shard.parse(str(overrides.pop("shard"))) if "shard" in overrides else None
+    predictor = seqkit.load(model, overrides)
     if predictor.task.recipe.data.test is not None:
         raise UserError("data.test is for `seqkit test`. Give predict its input as FILE.")
-    write_predictions(predictor, read_inputs(predictor.task, files[0] if files else None), as_json)
+    write_predictions(predictor, read_inputs(predictor.task, files, shard), as_json)
 
 
 @app.command()
 def check(recipe: Recipe, settings: Settings = None) -> None:
     """Validate a recipe and report on its data, without training."""
     print(seqkit.check(recipe, _overrides(settings)))
+
+
+@app.command()
+def prepare(recipe: Recipe, settings: Settings = None) -> None:
+    """Build a recipe's tokenisers and caches, and print where they are."""
+    print(seqkit.prepare(recipe, _overrides(settings)))
 
 
 @app.command()

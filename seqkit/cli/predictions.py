@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Iterable
 
-from seqkit.console import say
+from seqkit.console import counted, say
 from seqkit.data.records import Record
+from seqkit.errors import UserError
 from seqkit.files import json_line
 from seqkit.infer.predictor import Predictor, report_warnings
 
@@ -23,13 +24,20 @@ class _Echo:
 
 def write_predictions(predictor: Predictor, chunks: Iterable[list[Record]], as_json: bool) -> None:
     is_watched, hides_alternatives = sys.stdout.isatty() and not as_json, False
+    header, failures = "", 0
     for records in chunks:
         # One text can be shown while it is written; several are written side by side.
         echo = predictor.task.echo = _Echo() if is_watched and len(records) == 1 else None
-        predictions = predictor.predict_records(records)
-        lines = (json_line(one.as_json()) if as_json else one.line for one in predictions)
+        predictions, lines = predictor.try_records(records), []
+        for one in predictions:
+            if one.header not in ("", header) and not as_json:
+                lines.append(header := one.header)
+            lines.append(json_line(one.as_json()) if as_json else one.line)
         (echo or _Echo())("".join(f"{line}\n" for line in lines))
         report_warnings(records, predictions)
         hides_alternatives |= not as_json and any(one.alternatives for one in predictions)
+        failures += sum(one.error is not None for one in predictions)
     if hides_alternatives:
         say("only the best of each n-best list was written; --json writes them all")
+    if failures:
+        raise UserError(f"{counted(failures, 'input')} could not be used, and got a blank answer.")

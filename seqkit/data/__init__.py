@@ -4,7 +4,11 @@ from seqkit.data.assets import learn_tokenizer
 from seqkit.data.backbone import FeatureSettings
 from seqkit.data.batching import Batch
 from seqkit.data.clips import frames
-from seqkit.data.examples import CorpusSize, Example
+from seqkit.data.columns import Table, fold, matching_columns
+from seqkit.data.examples import CorpusSize, Example, Window
+from seqkit.data.feature_cache import Store, file_features
+from seqkit.data.images import image_file, open_image, read_pixels
+from seqkit.data.media import EmbeddedFile, FileField, Media, content_key
 from seqkit.data.objects import Placed
 from seqkit.data.records import Fields, Record, items, text, verbatim, words
 from seqkit.data.sources import DataFile, is_table
@@ -26,6 +30,19 @@ __all__ = [
     "Tokenizer",
     "TokenizerSettings",
     "frames",
+    "read_pixels",
+    "content_key",
+    "Table",
+    "fold",
+    "matching_columns",
+    "Window",
+    "Store",
+    "file_features",
+    "image_file",
+    "open_image",
+    "EmbeddedFile",
+    "FileField",
+    "Media",
     "is_table",
     "items",
     "learn_tokenizer",

@@ -1,6 +1,7 @@
 """A frozen Hugging Face model that turns text or pictures into features."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from seqkit.data.batching import plan_batches
-from seqkit.data.feature_cache import Computed, cached_features
+from seqkit.data.feature_cache import Computed, Store, cached_features
 from seqkit.data.images import open_image
+from seqkit.data.media import Media
 from seqkit.errors import UserError
 from seqkit.extras import import_extra
+from seqkit.parallel import in_threads
 from seqkit.settings import Settings
 
 Text = str | list[str]  # running text gets a vector for each piece, and a list of words one for each word
@@ -73,12 +76,18 @@ class Backbone:
     def text_features(self, texts: Sequence[Text], how: Extraction) -> list[NDArray[Any]]:
         """[time, size] for each text. One that is too long for the model is read in windows."""
         contents = (repr(text).encode() for text in texts)
-        return cached_features(self._store(how), contents, lambda some: self._read_texts(texts, some, how))
+        return cached_features(self._store(how, *how.layers), contents, lambda some: self._read_texts(texts, some, how))
 
-    def image_features(self, paths: Sequence[Path], how: Extraction) -> list[NDArray[Any]]:
-        """[size] for each picture."""
-        contents = (path.read_bytes() for path in paths)
-        return cached_features(self._store(how), contents, lambda some: self._read_images(paths, some, how))
+    def image_features(self, files: Sequence[Media], how: Extraction, side: int = 1) -> list[NDArray[Any]]:
+        """[side × side, size] for each picture: the model's last feature map, averaged down to a grid."""
+        contents = (file.digest() for file in files)
+        return cached_features(
+            self._store(how, f"grid{side}"), contents, lambda some: self._read_images(files, some, how, side)
+        )
+
+    def image_feature_size(self) -> int:
+        config = self.model.config
+        return int(getattr(config, "hidden_size", None) or config.hidden_sizes[-1])
 
     @cached_property
     def _digest(self) -> str:
@@ -87,9 +96,9 @@ class Backbone:
             digest.update(weight.cpu().contiguous().numpy().data)
         return digest.hexdigest()[:24]
 
-    def _store(self, how: Extraction) -> Path | None:
-        kind = "_".join(map(str, [*how.layers, "bfloat16" if how.bfloat16 else "float32"]))
-        return how.cache and how.cache / "features" / f"{self._digest}_{kind}.sqlite"
+    def _store(self, how: Extraction, *kind: object) -> Store:
+        precision = "bfloat16" if how.bfloat16 else "float32"
+        return Store(how.cache, "_".join(map(str, [self._digest if how.cache else id(self), *kind, precision])))
 
     def _run(self, how: Extraction, pick: Callable[[Any], torch.Tensor], **inputs: Any) -> NDArray[np.float32]:
         with torch.no_grad(), torch.autocast(how.device.type, torch.bfloat16, how.bfloat16):
@@ -133,15 +142,26 @@ class Backbone:
                         pieces = _mean_by_word(pieces, word_ids, len(texts[some[owner]]))
                     yield some[owner], pieces.astype(np.float16)
 
-    def _read_images(self, paths: Sequence[Path], some: Sequence[int], how: Extraction) -> Computed:
-        def pooled(output: Any) -> torch.Tensor:
-            last: torch.Tensor = output.last_hidden_state  # [image, channel, height, width] or [image, patch, size]
-            return last.mean((2, 3)) if last.dim() == 4 else last.mean(1)
+    def _read_images(self, files: Sequence[Media], some: Sequence[int], how: Extraction, side: int) -> Computed:
+        def grid(output: Any) -> torch.Tensor:
+            last: torch.Tensor = output.last_hidden_state.float()  # [image, size, height, width]
+            if last.dim() == 3 and side == 1:
+                return last.mean(1, keepdim=True)
+            if last.dim() == 3:  # [image, token, size]: any class and register tokens, then a square of patches
+                patches = math.isqrt(last.shape[1])
+                last = last[:, -(patches**2) :].mT.unflatten(2, (patches, patches))
+            return torch.nn.functional.adaptive_avg_pool2d(last, side).flatten(2).mT
+
+        def pixels(at: int) -> Any:
+            # Squeezed to a square, a wide picture does not lose its sides to the crop.
+            picture = open_image(files[at])
+            whole = picture.resize((min(picture.size),) * 2) if side > 1 else picture
+            return self.preprocessor(whole, return_tensors="pt")["pixel_values"]
 
         for start in range(0, len(some), _BATCH_IMAGES):
             batch = some[start : start + _BATCH_IMAGES]
-            pixels = self.preprocessor([open_image(paths[at]) for at in batch], return_tensors="pt")["pixel_values"]
-            yield from zip(batch, self._run(how, pooled, pixel_values=pixels).astype(np.float16), strict=True)
+            grids = self._run(how, grid, pixel_values=torch.cat(list(in_threads(pixels, batch))))
+            yield from zip(batch, grids.astype(np.float16), strict=True)
 
 
 def _mean_by_word(pieces: NDArray[np.float32], word_ids: list[int | None], words: int) -> NDArray[np.float32]:

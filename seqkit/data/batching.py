@@ -1,9 +1,11 @@
 """Batches by token budget: examples of like length together, so that little is padding."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from seqkit.data.examples import Examples, Indices
 from seqkit.nn.padding import Padded
@@ -21,14 +23,16 @@ def rows_that_fit(size: int, budget: int) -> int:
     return max(1, budget // round_up(size))
 
 
-def plan_batches(sizes: Indices, budget: int, seed: Sequence[int] | None = None) -> list[Indices]:
+def plan_batches(sizes: NDArray[Any], budget: int, seed: Sequence[int] | None = None) -> list[Indices]:
     """Every example once, in batches whose rows times longest size stay within the budget.
 
     With a seed, ties and batches are shuffled; their number and sizes stay the same.
     """
     rng = np.random.default_rng(seed)
     order = np.arange(len(sizes)) if seed is None else rng.permutation(len(sizes))
-    order = order[np.argsort(-sizes[order], kind="stable")]  # longest first: each batch's first decides its rows
+    longest = int(sizes.max(initial=0))
+    shortfalls = (longest - sizes).astype(np.min_scalar_type(longest))  # a small type sorts by radix
+    order = order[np.argsort(shortfalls[order], kind="stable")]  # longest first: each batch's first decides its rows
     batches, start = [], 0
     while start < len(order):
         batches.append(order[start : start + rows_that_fit(int(sizes[order[start]]), budget)])
@@ -46,7 +50,7 @@ def collate(examples: Examples, indices: Indices, fixed_rows: int | None = None)
         lengths = examples.lengths[name][indices]
         width = int(lengths.max(initial=1))
         shape = (fixed_rows, round_up(width)) if fixed_rows else (max(1, len(indices)), width)
-        batch[name] = Padded(*map(torch.from_numpy, ragged.pad(ragged.offsets[indices], lengths, *shape)))
+        batch[name] = Padded(*map(torch.from_numpy, ragged.pad(ragged.starts[indices], lengths, *shape)))
     return batch
 
 

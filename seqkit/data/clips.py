@@ -1,7 +1,6 @@
 """Sequences of feature vectors or of pictures, as a table names them."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqkit.data.images import IMAGE_ENDINGS
-from seqkit.data.records import Record, text
+from seqkit.data.media import FileField, Media, natural_order
+from seqkit.data.records import Record
 from seqkit.data.sources import find_files
 from seqkit.errors import UserError
 
 
-def frames(value: Any) -> str | list[Any]:
+class _Frames(FileField):
     """The parser of a field that holds a list, the same as JSON text, or a path."""
-    if isinstance(value, np.ndarray | list | tuple):
-        return list(value.tolist() if isinstance(value, np.ndarray) else value)
-    string = text(str(value) if isinstance(value, Path) else value)
-    try:
-        return list(json.loads(string)) if string.startswith("[") else string
-    except (ValueError, RecursionError):
-        raise ValueError("starts like a JSON list, but is none") from None
+
+    def __call__(self, value: Any) -> str | list[Any]:
+        if isinstance(value, np.ndarray | list | tuple):
+            return list(value.tolist() if isinstance(value, np.ndarray) else value)
+        string = super().__call__(value)
+        try:
+            return list(json.loads(string)) if string.startswith("[") else str(string)
+        except (ValueError, RecursionError):
+            raise ValueError("starts like a JSON list, but is none") from None
+
+    def files(self, record: Record, field: str) -> list[Media]:
+        value = record[field]
+        if not value or (isinstance(value, list) and not isinstance(value[0], str)):
+            return []
+        return [Media.of(record, field)] if str(value).endswith(".npy") else frame_files(record, field)
+
+
+frames = _Frames()
 
 
 def read_vectors(record: Record, field: str) -> NDArray[np.float32]:
@@ -39,16 +50,16 @@ def read_vectors(record: Record, field: str) -> NDArray[np.float32]:
     return array.reshape(len(array), -1)
 
 
-def frame_paths(record: Record, field: str) -> list[Path]:
+def frame_files(record: Record, field: str) -> list[Media]:
     """Those listed, or those in a folder or glob by their numbers: 2.png comes before 10.png."""
     value, folder = record[field], Path(record.folder).absolute()
     try:
         if isinstance(value, list):
-            return [path for name in value for path in find_files(str(folder / str(name)))]
+            return [Media(path, where=record.where) for name in value for path in find_files(str(folder / str(name)))]
         found = (folder / value).iterdir() if (folder / value).is_dir() else find_files(str(folder / value))
     except UserError as error:
         raise UserError(f"{record.where}: {error}") from None
     pictures = [path for path in found if path.suffix.lower() in IMAGE_ENDINGS and not path.name.startswith(".")]
     if not pictures:
         raise UserError(f"{record.where}: {folder / value} holds no pictures.")
-    return sorted(pictures, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return [Media(path, where=record.where) for path in sorted(pictures, key=natural_order)]

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from seqkit.errors import UserError
 from seqkit.recipe import DataSettings
 
 _ROW_NUMBERS = ("", "id", "idx", "index")
+
+
+class Table(NamedTuple):
+    names: list[str]  # without a header, the positions
+    rows: list[tuple[str, list[str]]]  # where each stands, and its cells; empty rows are left out
+    separator: str | None = None
 
 
 def fold(name: object) -> str:
@@ -21,7 +28,10 @@ class Columns:
     wanted: Sequence[str]  # those to read
 
     def column(self, field: str) -> int | str:
-        return self.settings.columns.get(field, field)
+        column = self.settings.columns.get(field, field)
+        if isinstance(column, list):
+            raise UserError(f"data.columns.{field} takes one column, not a list.")
+        return column
 
     def expected_names(self) -> set[str]:
         return {fold(column) for column in map(self.column, self.fields) if isinstance(column, str)}
@@ -34,8 +44,7 @@ class Columns:
         positions = {}
         for field in self.wanted:
             column = self.column(field)
-            matches = [column - 1][: column <= len(names)] if isinstance(column, int) else _matches(column, names)
-            matches = matches or self._by_elimination(field, names)
+            matches = matching_columns(column, names) or self._by_elimination(field, names)
             if len(matches) != 1:
                 problem = f"has {len(matches)} columns named" if matches else "has no column"
                 raise UserError(f"{where} {problem} {column}; its columns are {', '.join(names)}. {self.remedy(names)}")
@@ -46,7 +55,7 @@ class Columns:
 
     def _by_elimination(self, field: str, names: Sequence[str]) -> list[int]:
         """With `label` and `review` as the only columns, the text can only be `review`."""
-        claimed = {at for other in self.fields if other != field for at in _matches(str(self.column(other)), names)}
+        claimed = {at for other in self.fields if other != field for at in matching_columns(self.column(other), names)}
         spare = [at for at, name in enumerate(names) if at not in claimed and fold(name) not in _ROW_NUMBERS]
         # Only the first field: a file that lacks its answers must not be scored against another column.
         is_open = field == self.fields[0] and field not in self.settings.columns
@@ -59,8 +68,10 @@ class Columns:
         return f"Say which column holds {' and '.join(self.wanted)}, as in {example}"
 
 
-def _matches(column: str, names: Sequence[str]) -> list[int]:
+def matching_columns(column: int | str, names: Sequence[str]) -> list[int]:
     """Exact matches; else those in another case; else nested ones, as `de` finds `translation.de`."""
+    if isinstance(column, int):
+        return [column - 1][: column <= len(names)]
     for spell in (str, fold, lambda name: fold(name).rpartition(".")[2]):
         if found := [position for position, name in enumerate(names) if spell(name) == spell(column)]:
             return found

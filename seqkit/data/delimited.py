@@ -11,9 +11,10 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from seqkit.data.columns import Columns, fold
+from seqkit.data.columns import Columns, Table, fold
 from seqkit.data.lines import MAX_LINE
 from seqkit.errors import UserError
+from seqkit.recipe import DataSettings
 
 Row = tuple[int, list[str]]  # its first line's number, and its cells
 
@@ -23,6 +24,7 @@ _TITLE_ROWS = 10
 _LONE_CR = "\ud800"  # stands in while `csv`, which would end a row at it, reads; no text holds it
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 _NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
+_NUMBER = re.compile(r"\W*\d[\d\W]*(e.?\d+)?", re.IGNORECASE)
 _USUAL_NAMES = """
     id src tgt trg source target input output text sentence translation label original question answer
     en de fr es it pt nl ru zh ja ko ar english german french spanish italian chinese japanese russian
@@ -56,12 +58,36 @@ def read_delimited(
     for number, cells in _split_rows(chain(preview, lines), name, separator, quoted):
         if header and (number <= header[0] or cells == header[1]):
             continue
-        if not _width(cells):
-            cells = [""] * width
-        if _width(cells) > width or len(cells) < min(width, _width(names)):
-            cause = "Quote a cell that holds the separator." if quoted else "A cell cannot hold a tab or a line break."
-            raise UserError(f"{name}:{number}: the row has {len(cells)} cells, but the table has {width}. {cause}")
-        yield f"{name}:{number}", {field: cells[at] if at < len(cells) else "" for field, at in positions.items()}
+        if len(cells) != width:
+            cells = _fitted(cells, names, quoted, f"{name}:{number}")
+        yield f"{name}:{number}", {field: cells[at] for field, at in positions.items()}
+
+
+def read_table(lines: Iterator[str], name: str, settings: DataSettings) -> Table:
+    """A table that is mostly numbers, whatever its columns are called. Its header is its first full row."""
+    preview = list(islice(lines, _PREVIEW_LINES))
+    separator = settings.separator or _choose_separator(preview, name, True, Columns(settings, (), ()))
+    top = _preview_rows(preview, name, separator, True)
+    if not top:
+        return Table([], [])
+    first, cells = top[_first_full_row(top)]
+    is_wordy = all(cell.strip() and not _NUMBER.fullmatch(cell.strip()) for cell in cells[1 : _width(cells)])
+    has_header = is_wordy if settings.header is None else settings.header
+    names = [cell.strip() for cell in cells] if has_header else [str(at + 1) for at in range(len(cells))]
+    rows = [
+        (f"{name}:{number}", [cell.strip() for cell in _fitted(row, names, True, f"{name}:{number}")])
+        for number, row in _split_rows(chain(preview, lines), name, separator, True)
+        if number >= first and _width(row) and not (has_header and row == cells)
+    ]
+    return Table(names, rows, separator)
+
+
+def _fitted(cells: list[str], names: list[str], quoted: bool, where: str) -> list[str]:
+    """A cell for each name. Only empty cells and nameless columns may be spare."""
+    if _width(cells) > len(names) or (len(cells) < _width(names) and _width(cells)):
+        cause = "Quote a cell that holds the separator." if quoted else "A cell cannot hold a tab or a line break."
+        raise UserError(f"{where}: the row has {len(cells)} cells, but the table has {len(names)}. {cause}")
+    return (cells + [""] * len(names))[: len(names)]
 
 
 def _split_rows(lines: Iterable[str], name: str, separator: str, quoted: bool) -> Iterator[Row]:
@@ -143,12 +169,16 @@ def _choose_separator(preview: list[str], name: str, is_csv: bool, columns: Colu
     return best[0]
 
 
+def _first_full_row(top: list[Row]) -> int:
+    """Where the table starts: a title above it has fewer cells."""
+    usual_width = statistics.mode(_width(cells) for _, cells in top)
+    return next(at for at, (_, cells) in enumerate(top) if _width(cells) >= usual_width)
+
+
 def _find_header(top: list[Row], name: str, columns: Columns) -> Row | None:
     if columns.settings.header is False or not top:
         return None
-    # The table starts at its first full row: a title above it has fewer cells.
-    usual_width = statistics.mode(_width(cells) for _, cells in top)
-    first = next(at for at, (_, cells) in enumerate(top) if _width(cells) >= usual_width)
+    first = _first_full_row(top)
     for at, row in enumerate(top[:_TITLE_ROWS]):
         named = _names_columns(row[1], columns)
         if named > 1 or (named and at == first):

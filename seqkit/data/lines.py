@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -21,9 +22,23 @@ _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 def read_lines(path: Path, encoding: str = "utf-8", remedy: str = ENCODING_REMEDY) -> Iterator[str]:
     """A file's lines without their ends, unzipped if its name ends in .gz."""
+    with _opened(path) as file:
+        yield from decode_lines(file, str(path), encoding, remedy)
+
+
+def read_text(path: Path, encoding: str) -> str:
+    with _opened(path) as file:
+        try:
+            return file.read().decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise UserError(f"{path}: this is not {encoding} text. {ENCODING_REMEDY}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield from decode_lines(cast(IO[bytes], file), str(path), encoding, remedy)
+            yield cast(IO[bytes], file)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 

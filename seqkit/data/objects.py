@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from seqkit.data.columns import Columns
+from seqkit.data.columns import Columns, Table
+from seqkit.data.media import EmbeddedFile, with_paths
 from seqkit.errors import UserError
 from seqkit.extras import import_extra
 from seqkit.settings import flatten
@@ -23,11 +24,25 @@ def pick_fields(rows: Iterable[Placed], name: str, columns: Columns, report: Cal
     """
     keys: dict[str, str] = {}
     for where, row in rows:
-        flat = flatten(row)
+        flat = flatten({name: _embedded(value) or value for name, value in row.items()})
         if flat and not keys:
             keys = {field: list(flat)[at] for field, at in columns.find(list(flat), where).items()}
             report(f"{name}: " + ", ".join(f"{field} from {key}" for field, key in keys.items()))
-        yield where, {field: flat.get(keys[field]) if flat else None for field in columns.wanted}
+        values = {field: flat.get(keys[field]) if flat else None for field in columns.wanted}
+        yield where, with_paths(values, columns.settings)
+
+
+def _embedded(value: Any) -> EmbeddedFile | str | None:
+    """Hub sets and Parquet files hold audio and images as {bytes, path}."""
+    if not (isinstance(value, dict) and value.keys() == {"bytes", "path"}):
+        return None
+    return EmbeddedFile(value["bytes"], Path(value["path"] or "").suffix) if value["bytes"] else value["path"]
+
+
+def object_table(rows: Iterable[Placed]) -> Table:
+    flat = [(where, flatten(row)) for where, row in rows if row]
+    names = list(dict.fromkeys(name for _, row in flat for name in row))
+    return Table(names, [(at, ["" if row.get(name) is None else str(row[name]) for name in names]) for at, row in flat])
 
 
 def json_rows(lines: Iterable[str], name: str) -> Iterator[Placed]:
@@ -47,7 +62,7 @@ def json_rows(lines: Iterable[str], name: str) -> Iterator[Placed]:
 def parquet_rows(path: Path) -> Iterator[Placed]:
     datasets = _import_datasets()
     try:
-        yield from _numbered(datasets.IterableDataset.from_parquet(str(path)), str(path))
+        yield from _numbered(datasets.IterableDataset.from_parquet(str(path)).decode(False), str(path))
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read {path} as Parquet: {error}") from error
 
@@ -65,9 +80,10 @@ def _load_hub_set(address: str, split: str) -> Any:
         raise UserError(f"{address} should be hf://owner/name, then optionally /configuration and :split.")
     datasets = _import_datasets()
     try:
-        return datasets.load_dataset(
+        rows = datasets.load_dataset(
             "/".join(parts[:2]), *parts[2:], split=named_split or _HUB_SPLITS.get(split, split)
         )
+        return rows.to_iterable_dataset().decode(False)  # audio and images stay the bytes of their files
     except Exception as error:  # the hub's clients raise many kinds
         raise UserError(f"Cannot load {address}: {error}") from error
 

@@ -17,7 +17,7 @@ Fields = Mapping[str, Callable[[Any], Any]]
 _SPELT_LIST = re.compile(r"""\[(["'].*["']|\d+(, ?\d+)*|)\]""")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would make each of millions slower to build
 class Record:
     values: dict[str, Any]
     where: str  # file and line, for messages
@@ -33,7 +33,7 @@ class Record:
 
     @property
     def is_complete(self) -> bool:
-        return all(value not in ("", []) for value in self.values.values())
+        return "" not in self.values.values() and [] not in self.values.values()
 
 
 def make_record(raw: Mapping[str, Any], fields: Fields, where: str, number: int, folder: str = "") -> Record:
@@ -53,14 +53,15 @@ def text(value: Any) -> str:
 
 def verbatim(value: Any) -> str:
     """The parser of a text field in which spaces at the ends matter."""
-    if not isinstance(value, str | int | float | None):
-        raise ValueError(f"should be text, not a {type(value).__name__}")
-    string = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+    if type(value) is not str:
+        if not isinstance(value, str | int | float | None):
+            raise ValueError(f"should be text, not a {type(value).__name__}")
+        value = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
     try:
-        string.encode()
+        value.encode()
     except UnicodeEncodeError:
         raise ValueError("holds half of a surrogate pair, which is no character") from None
-    return string if string.strip() else ""
+    return "" if value.isspace() else value
 
 
 def words(value: Any) -> list[str]:

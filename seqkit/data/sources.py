@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 
-from seqkit.data.columns import Columns
-from seqkit.data.delimited import read_delimited
-from seqkit.data.lines import read_lines
-from seqkit.data.objects import Placed, hub_rows, json_rows, parquet_rows, pick_fields
+from seqkit.data.columns import Columns, Table
+from seqkit.data.delimited import read_delimited, read_table
+from seqkit.data.lines import read_lines, read_text
+from seqkit.data.media import FileField, locate_media, media_digest
+from seqkit.data.objects import Placed, hub_rows, json_rows, object_table, parquet_rows, pick_fields
 from seqkit.data.records import Fields, Record, make_record
 from seqkit.errors import UserError, did_you_mean
 from seqkit.files import file_digest
@@ -36,9 +37,27 @@ class DataFile:
     def lines(self) -> Iterator[str]:
         return read_lines(self.path, self.settings.encoding)
 
+    def text(self) -> str:
+        """The whole file, for a format such as JSON, whose one line may be past the limit for lines."""
+        return read_text(self.path, self.settings.encoding)
+
+    def table(self) -> Table:
+        """All columns, for a task that chooses among them itself."""
+        if self.ending == ".parquet":
+            return object_table(parquet_rows(self.path))
+        if self.ending in _JSON_LINES:
+            return object_table(json_rows(self.lines(), str(self.path)))
+        _refuse_binary(self.path)
+        return read_table(self.lines(), str(self.path), self.settings)
+
 
 def file_ending(path: str | Path) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def _refuse_binary(path: Path) -> None:
+    if (ending := file_ending(path)) in _NOT_TEXT:
+        raise UserError(f"{path}: {ending} files cannot be read. Use text, CSV, TSV, JSON Lines, .gz or Parquet.")
 
 
 def is_table(source: str) -> bool:
@@ -58,9 +77,10 @@ class Reader:
     report: Callable[[str], None] = lambda how_it_was_read: None
 
     def __iter__(self) -> Iterator[Record]:
-        rows = ((where, values, folder) for folder, rows in self._files() for where, values in rows)
-        for number, (where, values, folder) in enumerate(rows, 1):
-            yield make_record(values, self.fields, where, number, folder)
+        numbers, named = count(1), [field for field in self.wanted if isinstance(self.fields[field], FileField)]
+        for folder, rows in self._files():
+            records = (make_record(values, self.fields, where, next(numbers), folder) for where, values in rows)
+            yield from locate_media(records, named[0], self.settings.media, self.report) if named else records
 
     def reporting(self, report: Callable[[str], None]) -> "Reader":
         return replace(self, report=report)
@@ -74,6 +94,9 @@ class Reader:
                 continue
             for path in find_files(pattern):
                 digest.update(file_digest(path).encode())
+        for field in self.wanted:
+            if isinstance(parser := self.fields[field], FileField):
+                digest.update(media_digest(part for record in self for part in parser.files(record, field)).encode())
         return digest.hexdigest()
 
     def _files(self) -> Iterator[tuple[str, Iterable[Placed]]]:
@@ -98,8 +121,7 @@ class Reader:
         ending, name = file_ending(path), str(path)
         if (own := self.own_reader(DataFile(path, self.split, self.wanted, self.settings, self.report))) is not None:
             return own
-        if ending in _NOT_TEXT:
-            raise UserError(f"{path}: {ending} files cannot be read. Use text, CSV, TSV, JSON Lines, .gz or Parquet.")
+        _refuse_binary(path)
         if ending == ".parquet":
             return pick_fields(parquet_rows(path), name, columns, self.report)
         lines = read_lines(path, self.settings.encoding)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Self
 
 import sentencepiece
+import torch
 
 from seqkit.data.tokenizers import PAD, SPECIALS, START, UNKNOWN, Tokenizer, TokenizerSettings
 from seqkit.errors import UserError
 
-_TRAINING_SENTENCES = 1_000_000
+_TRAINING_SENTENCES = 300_000
 _MAX_SUBWORDS = 32_000
 
 
@@ -28,8 +29,8 @@ class SentencePieces(Tokenizer):
         return len(SPECIALS) + len(self.pieces)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        shift = len(SPECIALS)
-        return [[piece + shift for piece in row] for row in self.pieces.encode(list(texts))]
+        shift, threads = len(SPECIALS), min(torch.get_num_threads(), 1 + len(texts) // 100)
+        return [[piece + shift for piece in row] for row in self.pieces.encode(list(texts), num_threads=threads)]
 
     def decode(self, rows: Sequence[Sequence[int]]) -> list[str]:
         shift = len(SPECIALS)

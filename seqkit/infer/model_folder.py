@@ -1,10 +1,12 @@
 """The model folder: weights, settings and assets. Opening it runs no pickle and imports only a task."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import nn
 
@@ -20,21 +22,30 @@ from seqkit.task import Task
 
 FORMAT_VERSION = 1
 _SETTINGS, _WEIGHTS, _ASSETS = "settings.json", "weights.safetensors", "assets"
-READING_SETTINGS = ("data.dir", "data.test", "data.columns", "data.header", "data.separator", "data.encoding")
+READING_SETTINGS = [f"data.{name}" for name in ("dir", "test", "media", "columns", "header", "separator", "encoding")]
 
 
 def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     """Of the recipe, only what prediction needs is stored, and none of the training machine's paths."""
     recipe = task.recipe
     kept = type(recipe).model_fields.keys() - Recipe.model_fields.keys() | {"task", *recipe.inference_settings}
-    no_paths = nest(dict.fromkeys(recipe.task_files(), None))
-    settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), no_paths)
+    files = recipe.task_files()
+    companions = {
+        name: path for name, path in files.items() if is_under(name, recipe.inference_settings) and path.is_dir()
+    }
+    paths = nest({name: name if name in companions else None for name in files})
+    settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), paths)
     settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
     with replacing_folder(folder) as draft:
         write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "recipe": settings})
-        safetensors.torch.save_model(model, str(draft / _WEIGHTS))
+        try:
+            safetensors.torch.save_model(model, str(draft / _WEIGHTS))
+        except SafetensorError as error:  # as which the library reports a full disk
+            raise OSError(error) from error
         (draft / _WEIGHTS).chmod((draft / _SETTINGS).stat().st_mode)  # the library writes it for the owner only
         save_assets(task.assets, draft / _ASSETS)
+        for name, path in companions.items():  # such as a language model that the search consults
+            shutil.copytree(find_model(path), draft / name)
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -48,7 +59,9 @@ def find_model(path: str | os.PathLike[str]) -> Path:
     raise UserError(f"{path} is neither a run folder nor the model folder in one.")
 
 
-def load_model(path: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
+def load_model(
+    path: str | os.PathLike[str], overrides: Overrides | None = None, device: torch.device | None = None
+) -> Predictor:
     folder, overrides = find_model(path), overrides or {}
     stored = read_json(folder / _SETTINGS)
     if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
@@ -67,7 +80,7 @@ def load_model(path: str | os.PathLike[str], overrides: Overrides | None = None)
         safetensors.torch.load_model(model, folder / _WEIGHTS)
     except (KeyError, OSError, RuntimeError, SafetensorError) as error:
         raise UserError(f"The model in {folder} is incomplete or damaged: {error!r}") from error
-    device = default_device()
+    device = device or default_device()
     return Predictor(task, model.to(device).eval(), device)
 
 

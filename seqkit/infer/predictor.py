@@ -1,23 +1,30 @@
 """A task and its trained model, ready to predict."""
 
+import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from seqkit.console import say_some
+from seqkit.console import say, say_some
+from seqkit.corpus.encoding import each_or_error
 from seqkit.data.batching import Batch, collate, plan_batches, to_device
 from seqkit.data.examples import Examples, refuse_overlong
+from seqkit.data.feature_cache import remembering_features
 from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
+from seqkit.infer.stream import read_inputs
+from seqkit.memory import if_out_of_memory
 from seqkit.nn.loop import fixed_weights
 from seqkit.nn.precision import uses_bfloat16
+from seqkit.parallel import chunked
 from seqkit.task import Prediction, Task
 
-Input = str | Mapping[str, Any]  # the one input field, or a value for each
+Input = str | os.PathLike[str] | Mapping[str, Any]  # the one input field, or a value for each
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 32_768
 
@@ -35,13 +42,26 @@ class Predictor:
         records = self._records(inputs)
         predictions = self.predict_records(records)
         report_warnings(records, predictions)
-        return [prediction.text for prediction in predictions]
+        return [prediction.whole_text for prediction in predictions]
+
+    def predict_files(self, *paths: str | os.PathLike[str]) -> list[Prediction]:
+        """What `seqkit predict` finds for these files. An input that cannot be used gets an `error`."""
+        return [one for records in read_inputs(self.task, list(map(Path, paths))) for one in self.try_records(records)]
 
     def predict_detailed(self, inputs: Iterable[Input]) -> list[Prediction]:
         """Like `predict`, with scores, n-best lists and warnings."""
         return self.predict_records(self._records(inputs))
 
+    def try_records(self, records: Sequence[Record]) -> list[Prediction]:
+        """Like `predict_records`, but a record that cannot be used fails alone."""
+        with remembering_features():
+            results = each_or_error(self.predict_records, records)
+        return [Prediction(error=str(each)) if isinstance(each, UserError) else each for each in results]
+
     def predict_records(self, records: Sequence[Record]) -> list[Prediction]:
+        return [one for chunk in chunked(records, self.task.chunk_size) for one in self._predict_chunk(chunk)]
+
+    def _predict_chunk(self, records: Sequence[Record]) -> list[Prediction]:
         inputs = [replace(record, values={field: record[field] for field in self.task.inputs}) for record in records]
         present = [at for at, record in enumerate(inputs) if self.task.predicts_blanks or not record.is_blank]
         predictions = [Prediction() for _ in records]
@@ -65,9 +85,8 @@ class Predictor:
             return
         examples, recipe = Examples.of(self.task.encode(records)), self.task.recipe
         refuse_overlong(examples, records, recipe.max_input_length)
-        for planned in plan_batches(
-            examples.sizes, _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
-        ):
+        tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
+        for planned in plan_batches(examples.sizes, int(tokens * self.task.steps_per_token)):
             most = recipe.batch_size or len(planned)
             for start in range(0, len(planned), most):
                 rows = planned[start : start + most]
@@ -76,6 +95,7 @@ class Predictor:
     @contextmanager
     def running(self) -> Iterator[None]:
         with (
+            if_out_of_memory("Lower batch_size or search.beam_size."),
             torch.no_grad(),
             torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
             fixed_weights(self._kept),
@@ -84,7 +104,7 @@ class Predictor:
 
     def _records(self, inputs: Iterable[Input]) -> list[Record]:
         fields = self.task.inputs
-        if isinstance(inputs, str | Mapping):
+        if isinstance(inputs, str | os.PathLike | Mapping):
             raise UserError("predict takes a list of inputs. Write [input] for one.")
         records = []
         for number, item in enumerate(inputs, 1):
@@ -100,3 +120,6 @@ class Predictor:
 def report_warnings(records: Sequence[Record], predictions: Sequence[Prediction]) -> None:
     pairs = zip(records, predictions, strict=True)
     say_some([f"{record.where}: {prediction.warning}" for record, prediction in pairs if prediction.warning])
+    for prediction in predictions:
+        if prediction.error:
+            say(f"error: {prediction.error}")

@@ -5,6 +5,7 @@ from seqkit.nn.cells import CELLS, Cell, ElmanCell, GRUCell, LSTMCell
 from seqkit.nn.decoders import BahdanauDecoder, Decoder, LuongDecoder, PlainDecoder
 from seqkit.nn.embeddings import Embedding, OutputLayer
 from seqkit.nn.encoder import Encoded, Encoder
+from seqkit.nn.frontends import SmallCNN
 from seqkit.nn.linear import StepLinear
 from seqkit.nn.loop import fixed_weights, scan
 from seqkit.nn.norms import NORMS
@@ -42,6 +43,7 @@ __all__ = [
     "PlainDecoder",
     "PredictiveAttention",
     "Score",
+    "SmallCNN",
     "StackState",
     "StepLinear",
     "TokenWriter",

@@ -1,6 +1,7 @@
 """What stands between a sequence's raw steps and an encoder. Each maps to [batch, time, size]."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -79,19 +80,35 @@ class VectorFrontEnd(nn.Module):
         return projected
 
 
+class SmallCNN(nn.ModuleList):
+    """For pictures that no pretrained model reads."""
+
+    CHANNELS = (3, 16, 32, 64)
+
+    def __init__(self) -> None:
+        super().__init__(nn.Conv2d(before, after, 3, 2, 1) for before, after in pairwise(self.CHANNELS))
+
+    @staticmethod
+    def side_after(side: int) -> int:
+        return -(-side // 8)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """pixels [picture, side, side, 3], from 0 to 1 -> [picture, channel, row, column]."""
+        x = 2 * pixels.movedim(-1, 1) - 1
+        for layer in self:
+            x = F.gelu(F.group_norm(layer(x).float(), 1))
+        return x
+
+
 class ImageFrontEnd(nn.Module):
-    """A small convolutional network, for frames that no pretrained model reads."""
+    """A vector for each frame of a clip."""
 
     def __init__(self, side: int, size: int) -> None:
         super().__init__()
-        channels = (3, 16, 32, 64)
-        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in zip(channels, channels[1:], strict=False))
-        self.projection, self.size = nn.Linear(channels[-1] * (-(-side // 8)) ** 2, size), size
+        self.layers, self.size = SmallCNN(), size
+        self.projection = nn.Linear(SmallCNN.CHANNELS[-1] * SmallCNN.side_after(side) ** 2, size)
 
     def forward(self, steps: Tensor) -> Tensor:
         """steps [batch, time, side, side, 3], from 0 to 1."""
-        x = 2 * steps.flatten(0, 1).movedim(-1, 1) - 1
-        for layer in self.layers:
-            x = F.gelu(F.group_norm(layer(x).float(), 1))
-        projected: Tensor = self.projection(x.flatten(1)).unflatten(0, steps.shape[:2])
-        return projected
+        projected: Tensor = self.projection(self.layers(steps.flatten(0, 1)).flatten(1))
+        return projected.view(*steps.shape[:2], -1)

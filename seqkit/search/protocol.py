@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
+import torch
 from torch import Tensor
 
 Tree = TypeVar("Tree")  # tensors and None, in nested tuples
@@ -53,6 +54,15 @@ def select_rows(tree: Tree, rows: Tensor) -> Tree:
         return cast(Tree, tree.index_select(0, rows))
     parts = [select_rows(part, rows) for part in cast(tuple[Any, ...], tree)]
     return cast(Tree, getattr(tree, "_make", tuple)(parts))
+
+
+def join_rows(trees: Sequence[Tree]) -> Tree:
+    """One structure with the rows of all."""
+    first = trees[0]
+    if first is None or isinstance(first, Tensor):
+        return first if first is None else cast(Tree, torch.cat(cast(list[Tensor], trees)))
+    parts = [join_rows(same) for same in zip(*cast(Sequence[tuple[Any, ...]], trees), strict=True)]
+    return cast(Tree, getattr(first, "_make", tuple)(parts))
 
 
 def time_to_prune(scores: Tensor, step: int) -> bool:

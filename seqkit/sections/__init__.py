@@ -1,8 +1,16 @@
 """Recipe sections that tasks share, each with the code that puts its settings to work."""
 
+from seqkit.sections.companions import load_language_model
 from seqkit.sections.embeddings import build_embedding, embedding_defaults
-from seqkit.sections.inputs import FrozenInput
-from seqkit.sections.model import CellName, EncoderDecoderSettings, EncoderSettings, Probability
+from seqkit.sections.inputs import FrozenInput, extraction, load_backbone
+from seqkit.sections.model import (
+    CellName,
+    DecoderSettings,
+    EncoderDecoderSettings,
+    EncoderSettings,
+    Probability,
+    find_cell,
+)
 from seqkit.sections.reader import ReaderRecipe, ReaderSettings, SequenceReader
 from seqkit.sections.search import SearchSettings
 
@@ -18,4 +26,9 @@ __all__ = [
     "SequenceReader",
     "build_embedding",
     "embedding_defaults",
+    "extraction",
+    "find_cell",
+    "load_backbone",
+    "DecoderSettings",
+    "load_language_model",
 ]

@@ -1,6 +1,5 @@
 """A sequence on its way into an encoder: feature vectors, frozen features or pictures."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -14,8 +13,8 @@ from torch import nn
 from seqkit.console import say
 from seqkit.data import FeatureSettings, Record
 from seqkit.data.backbone import Backbone, Extraction
-from seqkit.data.clips import frame_paths, read_vectors
-from seqkit.data.images import open_image
+from seqkit.data.clips import frame_files, read_vectors
+from seqkit.data.images import read_pixels
 from seqkit.errors import UserError
 from seqkit.nn.frontends import ImageFrontEnd, VectorFrontEnd
 from seqkit.nn.precision import default_device, uses_bfloat16
@@ -66,32 +65,36 @@ class VectorInput(SequenceInput):
         return VectorFrontEnd(assets["mean"], assets["deviation"], size, dropout)
 
 
+def load_backbone(model: str | Path, is_images: bool) -> Backbone:
+    say(f"loading the frozen model {model}")
+    backbone = Backbone.load(str(model))
+    if backbone.reads_images != is_images:
+        raise UserError(f"features.model: {model} does not read {'images' if is_images else 'text'}.")
+    return backbone
+
+
+def extraction(recipe: Recipe, layers: Sequence[int] = ()) -> Extraction:
+    device = default_device()
+    return Extraction(layers, device, uses_bfloat16(recipe.precision, device), recipe.feature_cache)
+
+
 class FrozenInput(VectorInput):
     """The vectors come from a pretrained model that reads the field's text or pictures."""
 
     def __init__(self, recipe: Recipe, settings: FeatureSettings, is_images: bool = False) -> None:
-        self.settings, self.is_images, device = settings, is_images, default_device()
-        usual_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "seqkit").expanduser()
-        is_training = recipe.data.train is not None or recipe.data.sample  # what `predict` reads is never stored
-        cache = (recipe.data.cache or usual_cache) if is_training else None
-        self.how = Extraction(settings.layers, device, uses_bfloat16(recipe.precision, device), cache)
+        self.settings, self.is_images, self.how = settings, is_images, extraction(recipe, settings.layers)
 
     def learn(self, train: Iterable[Record], fields: Sequence[str]) -> dict[str, Any]:
-        say(f"loading the frozen model {self.settings.model}")
-        assets = {"backbone": Backbone.load(str(self.settings.model))}
-        if assets["backbone"].reads_images != self.is_images:
-            raise UserError(
-                f"features.model: {self.settings.model} does not read {'images' if self.is_images else 'text'}."
-            )
+        assets = {"backbone": load_backbone(self.settings.model, self.is_images)}
         return assets | self._scaler(train, fields, assets)
 
     def encode(self, records: Sequence[Record], field: str, assets: dict[str, Any]) -> list[NDArray[Any]]:
         backbone: Backbone = assets["backbone"]
         if not self.is_images:
             return backbone.text_features([record[field] for record in records], self.how)
-        clips = [frame_paths(record, field) for record in records]
+        clips = [frame_files(record, field) for record in records]
         features = iter(backbone.image_features([path for clip in clips for path in clip], self.how))
-        return [np.stack(list(islice(features, len(clip)))) for clip in clips]
+        return [np.concatenate(list(islice(features, len(clip)))) for clip in clips]
 
 
 class PixelInput(SequenceInput):
@@ -104,10 +107,7 @@ class PixelInput(SequenceInput):
         return {}
 
     def encode(self, records: Sequence[Record], field: str, assets: dict[str, Any]) -> list[NDArray[Any]]:
-        clips = (
-            [open_image(path).resize((self.side, self.side)) for path in frame_paths(each, field)] for each in records
-        )
-        return [(np.stack(clip) / 255).astype(np.float16) for clip in clips]
+        return [np.stack([read_pixels(file, self.side) for file in frame_files(each, field)]) for each in records]
 
     def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         return ImageFrontEnd(self.side, size)

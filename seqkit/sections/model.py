@@ -12,17 +12,19 @@ CellName = Literal["lstm", "gru", "elman_tanh", "elman_relu"]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 
 
-class EncoderSettings(Settings):
+def find_cell(name: str) -> nn.cells.CellFactory:
+    return nn.CELLS[name]
+
+
+class LayerSettings(Settings):
+    """What encoders and decoders share."""
+
     cell: CellName = "lstm"
     """The recurrent cell."""
     embedding_size: PositiveInt = 256
     """The size of a token's vector."""
     hidden_size: Annotated[int, Field(ge=2)] = 512
     """The size of a layer's output; two directions have half each. The default follows the corpus size."""
-    encoder_layers: PositiveInt = 2
-    """The encoder's depth."""
-    bidirectional: bool = True
-    """Whether the encoder also reads backwards."""
     residual: bool = True
     """Add each upper layer's input to its output, and the encoder's input to the encoder's output."""
     norm: Literal["layer", "batch", "none"] = "layer"
@@ -30,11 +32,18 @@ class EncoderSettings(Settings):
     dropout: Probability = 0.2
     """On embeddings, between layers and before the output. The default follows the corpus size."""
 
+
+class EncoderSettings(LayerSettings):
+    encoder_layers: PositiveInt = 2
+    """The encoder's depth."""
+    bidirectional: bool = True
+    """Whether the encoder also reads backwards."""
+
     def encoder(self, input_size: int) -> nn.Encoder:
         return nn.Encoder(
             input_size,
             self.hidden_size,
-            cell=nn.CELLS[self.cell],
+            cell=find_cell(self.cell),
             layers=self.encoder_layers,
             bidirectional=self.bidirectional,
             residual=self.residual,
@@ -43,7 +52,7 @@ class EncoderSettings(Settings):
         )
 
 
-class EncoderDecoderSettings(EncoderSettings):
+class DecoderSettings(LayerSettings):
     decoder_layers: PositiveInt = 2
     """The decoder's depth."""
     attention: Literal["luong", "bahdanau", "none"] = "luong"
@@ -68,7 +77,7 @@ class EncoderDecoderSettings(EncoderSettings):
         stack = nn.CellStack(
             self.embedding_size,
             self.hidden_size,
-            cell=nn.CELLS[self.cell],
+            cell=find_cell(self.cell),
             layers=self.decoder_layers,
             residual=self.residual,
             norm=norm,
@@ -103,3 +112,7 @@ class EncoderDecoderSettings(EncoderSettings):
                 return nn.MonotonicAttention(score, self.window)
             case "local_p":
                 return nn.PredictiveAttention(score, self.window, self.hidden_size)
+
+
+class EncoderDecoderSettings(DecoderSettings, EncoderSettings):
+    pass

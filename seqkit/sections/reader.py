@@ -1,7 +1,7 @@
 """The settings and network of a task that reads one sequence: a front end, then an encoder."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -49,6 +49,10 @@ class ReaderSettings(EncoderSettings):
 
 
 class ReaderRecipe(Recipe):
+    model_only_settings: ClassVar[tuple[str, ...]] = tuple(
+        f"model.{name}" for name in ReaderSettings.model_fields if name != "ngrams"
+    )
+
     input: Literal["text", "vectors", "images"] = "text"
     """What the sequences are made of. For vectors and images the field is `frames`."""
     tokenizer: Annotated[WordSettings, Only("input", "text")] = WordSettings()

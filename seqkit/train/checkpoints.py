@@ -1,8 +1,6 @@
 """Writing best.ckpt and last.ckpt, and going on from the last one."""
 
 import pickle
-import signal
-import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -15,10 +13,12 @@ from seqkit.console import say
 from seqkit.errors import Interrupted, UserError
 from seqkit.files import replacing_file
 from seqkit.infer.model_folder import check_format
+from seqkit.ranks import Ranks
 from seqkit.run_folder import RunFolder
 from seqkit.task import Scores
 from seqkit.train.module import TaskModule
 from seqkit.train.plan import Plan
+from seqkit.train.signals import StopSignals, requeue_if_asked
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -39,6 +39,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 class SafeCheckpointIO(TorchCheckpointIO):
     """Lightning's own save can leave half a file, and can hide a failure."""
 
+    def __init__(self, ranks: Ranks) -> None:
+        self.ranks = ranks
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing_file(Path(path)) as file:
@@ -48,46 +51,35 @@ class SafeCheckpointIO(TorchCheckpointIO):
                 raise error.__context__ or error from None
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+        return self.ranks.from_first(lambda: read_checkpoint(Path(path)))
 
 
 class Checkpoints(Callback):
     """Saves only between updates, after any validation that is due, where the step says everything."""
 
-    def __init__(self, module: TaskModule, folder: RunFolder, plan: Plan) -> None:
+    def __init__(self, module: TaskModule, folder: RunFolder, plan: Plan, signals: StopSignals) -> None:
         self.module, self.state, self.recipe = module, module.state, module.recipe
-        self.folder, self.plan = folder, plan
+        self.folder, self.plan, self.signals = folder, plan, signals
         self.saved_step, self.saved_at = self.state.step, time.monotonic()
-        self.stop_signal: int | None = None
-        self.old_handlers: dict[int, Any] = {}
 
     def on_train_start(self, trainer: Trainer, _: Any) -> None:
-        if threading.current_thread() is threading.main_thread():
-            self.old_handlers = {
-                kind: signal.signal(kind, self._note_signal) for kind in (signal.SIGINT, signal.SIGTERM)
-            }
-
-    def _note_signal(self, kind: int, _: Any) -> None:
-        if self.stop_signal is not None:  # a second one does not wait
-            raise Interrupted("Stopped without saving. The same command goes on from the last checkpoint.", kind)
-        self.stop_signal = kind
-
-    def restore_handlers(self) -> None:
-        for kind, handler in self.old_handlers.items():
-            signal.signal(kind, handler)
+        self.signals.listen()
 
     def on_train_batch_start(self, trainer: Trainer, _: Any, batch: Any, batch_idx: int) -> None:
-        if batch_idx % trainer.accumulate_grad_batches:
-            return
-        settings, step = self.recipe.checkpoint, trainer.global_step
+        if batch_idx % trainer.accumulate_grad_batches == 0:
+            self.save_and_stop_if_due(trainer)
+
+    def save_and_stop_if_due(self, trainer: Trainer) -> None:
+        """Clocks and signals differ between ranks, so they agree first."""
+        settings, step, ranks = self.recipe.checkpoint, trainer.global_step, self.module.ranks
+        is_old = time.monotonic() - self.saved_at > 60 * settings.every_minutes
+        stop_signal, due_by_time = ranks.highest(self.signals.received, is_old)
         due_by_steps = settings.every_steps and step % settings.every_steps == 0
-        due_by_time = time.monotonic() - self.saved_at > 60 * settings.every_minutes
-        if (due_by_steps or due_by_time or self.stop_signal) and step != self.saved_step:
+        if (due_by_steps or due_by_time or stop_signal) and step != self.saved_step:
             self.save_last(trainer)
-        if self.stop_signal:
-            raise Interrupted(
-                f"Stopped and saved at step {step}. The same command goes on from there.", self.stop_signal
-            )
+        if stop_signal:
+            ranks.from_first(lambda: requeue_if_asked(stop_signal))
+            raise Interrupted(f"Stopped and saved at step {step}. The same command goes on from there.", stop_signal)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         self.state.step = trainer.global_step
@@ -131,3 +123,4 @@ def position_trainer(trainer: Trainer, step: int, epoch_steps: int) -> None:
     ):
         counter.load_state_dict(dict.fromkeys(counter.state_dict(), done))
     loop._batches_that_stepped = step
+    loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]  # it waits for the GPU at each step

@@ -1,9 +1,8 @@
 """`seqkit fit` and `seqkit check`, from a task to a finished run folder."""
 
 import platform
-import tempfile
+from contextlib import nullcontext
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,26 @@ import torch
 from torch import nn
 
 from seqkit.console import counted, say
-from seqkit.corpus import Splits
+from seqkit.corpus.preparation import Corpus, prepare
+from seqkit.corpus.splits import Splits
 from seqkit.data.examples import CorpusSize
 from seqkit.data.tokenizers import Tokenizer
 from seqkit.errors import UserError
 from seqkit.files import read_json, write_json, write_text
-from seqkit.preparation import Corpus, prepare
+from seqkit.job import launched_place
+from seqkit.memory import if_out_of_memory
+from seqkit.ranks import Ranks
+from seqkit.recipe import Recipe
 from seqkit.run_folder import RunFolder, RunRecord, choose_run_folder
 from seqkit.settings import Values
 from seqkit.task import Task
 from seqkit.train.checkpoints import read_checkpoint
+from seqkit.train.launch import on_ranks, requested_devices
 from seqkit.train.loop import train
 from seqkit.train.plan import Plan, training_defaults
 from seqkit.train.results import Run, conclude
 from seqkit.train.schedule import Schedule
+from seqkit.train.shared_data import check_same_job, prepare_on_ranks
 from seqkit.train.state import RunState
 from seqkit.train.trainer import check_training_settings
 from seqkit.yamlio import to_yaml
@@ -34,40 +39,56 @@ _LIBRARIES = ("seqkit", "torch", "lightning", "sentencepiece", "sacrebleu", "num
 
 def fit_task(task: Task[Any], name: str) -> Run:
     check_training_settings(task)
-    splits, given = Splits(task), task.recipe.given()
-    fingerprints = splits.fingerprints()
-    folder = choose_run_folder(task.recipe, name, fingerprints)
-    with folder.claimed():
-        if folder.is_finished(given):
+    if type(task).__module__ == "__main__" and len(requested_devices(task.recipe.trainer)) > 1 and not launched_place():
+        raise UserError("The other ranks cannot import a task from the running script. Move it to a module.")
+    remedy = (
+        "Raise trainer.accumulate_grad_batches, which changes no result, or lower data.batch_tokens or model sizes."
+    )
+    with if_out_of_memory(remedy):
+        return on_ranks(task.recipe.trainer, _fit, type(task), task.recipe, name)
+
+
+def _fit(ranks: Ranks, task_class: type[Task[Any]], recipe: Recipe, name: str) -> Run:
+    """Only the first rank touches the run folder, so the others need not see it."""
+    splits = Splits(task_class(recipe))
+    check_same_job(ranks, splits)
+    folder = ranks.from_first(lambda: choose_run_folder(recipe, name, splits.fingerprints))
+    with folder.claimed() if ranks.is_first else nullcontext():
+        if ranks.from_first(lambda: folder.is_finished(recipe.given())):
             say(f"{folder.path} is finished; raise trainer.max_epochs or trainer.max_steps to train on")
-            return Run(folder.path, read_json(folder.metrics))
-        corpus = prepare(splits, folder.prepared)
-        defaults = _corpus_defaults(task, corpus)
-        plan, model = _set_up(task, corpus, defaults)
-        state = _restore_state(task, plan, folder)
-        record = RunRecord(given, defaults, task.recipe.model_dump(mode="json"), fingerprints)
+            return Run(folder.path, ranks.from_first(lambda: read_json(folder.metrics)))
+        return _train_and_conclude(ranks, splits, folder)
+
+
+def _train_and_conclude(ranks: Ranks, splits: Splits, folder: RunFolder) -> Run:
+    task, given = splits.task, splits.task.recipe.given()
+    corpus = prepare_on_ranks(ranks, splits, folder)
+    defaults = _corpus_defaults(task, corpus)
+    plan, model = _set_up(task, corpus, defaults)
+    if any(other != plan for other in ranks.gather(plan)):
+        raise UserError("The ranks disagree about the run's length. Give all of them the same limits.")
+    state = ranks.from_first(lambda: _restore_state(task, plan, folder))
+    record = RunRecord(given, defaults, task.recipe.model_dump(mode="json"), splits.fingerprints)
+    if ranks.is_first:
         if state.step > plan.total_steps:  # a lowered limit does not undo the training
             record.resolved["trainer"] = folder.read().resolved["trainer"]
         _describe_run(record, folder)
-        resumed_from = state.step
-        if not state.is_complete(plan.total_steps):
-            train(task, model, corpus, plan, state, folder)
-        run = conclude(splits, model, corpus, state, folder, resumed_from)
-        record.finished = state.is_complete(plan.total_steps)
-        folder.write(record)
-        if not record.finished:
-            say(f"trainer.max_time ended this start at step {state.step}; the same command goes on")
-        return run
+    resumed_from = state.step
+    if not state.is_complete(plan.total_steps):
+        train(ranks, task, model, corpus, plan, state, folder)
+    run = conclude(ranks, splits, model, corpus, state, folder, resumed_from)
+    record.finished = state.is_complete(plan.total_steps)
+    ranks.from_first(lambda: folder.write(record))
+    if not record.finished:
+        say(f"trainer.max_time ended this start at step {state.step}; the same command goes on")
+    return run
 
 
 def check_task(task: Task[Any]) -> str:
-    """Do all that `fit` does before training, in a scratch folder, and report on it."""
+    """Do all that `fit` does before training, and report on it."""
     check_training_settings(task)
-    splits = Splits(task)
-    splits.fingerprints()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        corpus = prepare(splits, Path(scratch, "prepared"))
-        plan, model = _set_up(task, corpus, _corpus_defaults(task, corpus))
+    corpus = prepare(Splits(task))
+    plan, model = _set_up(task, corpus, _corpus_defaults(task, corpus))
     lines = [f"train: {counted(len(corpus.train), 'example')}; valid: {len(corpus.valid):,}"]
     for name, lengths in corpus.train.lengths.items():
         lines.append(

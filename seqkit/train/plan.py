@@ -10,6 +10,7 @@ import numpy as np
 
 from seqkit.data.batching import Batch, Stream, collate, plan_batches, rows_that_fit
 from seqkit.data.examples import CorpusSize, Examples, Indices
+from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe
 from seqkit.task import Task
 
@@ -39,14 +40,12 @@ class Plan:
         epoch = min(epoch, _steps(lightning.get("limit_train_batches", 1.0), epoch))
         total = min(limit for limit in (trainer.max_steps, epoch * (trainer.max_epochs or 0)) if limit)
         warmup = recipe.optimizer.warmup_steps
-        if recipe.validation.every_steps:
-            validation = recipe.validation.every_steps
-        elif lightning.get("val_check_interval") or lightning.get("check_val_every_n_epoch"):
+        if lightning.get("val_check_interval") or lightning.get("check_val_every_n_epoch"):
             validation = _steps(
                 lightning.get("val_check_interval") or 1.0, epoch * (lightning.get("check_val_every_n_epoch") or 1)
             )
         else:
-            validation = min(5000, epoch * math.ceil(total / epoch / 20))
+            validation = recipe.validation.every_steps or min(5000, epoch * math.ceil(total / epoch / 20))
         return cls(epoch, total, min(4000, total // 10) if warmup is None else warmup, validation)
 
 
@@ -67,6 +66,7 @@ def _updates(task: Task[Any], examples: Examples, epoch: int) -> Stream | list[I
 class TrainingBatches:
     """The rest of the current epoch. The number of updates made is the whole position in the data."""
 
+    ranks: Ranks
     task: Task[Any]
     examples: Examples
     epoch_steps: int
@@ -78,11 +78,20 @@ class TrainingBatches:
 
     def __iter__(self) -> Iterator[Batch]:
         epoch, offset = divmod(self.updates_made(), self.epoch_steps)
-        budget, parts = self.task.recipe.data.batch_tokens, self.task.recipe.trainer.accumulate_grad_batches
+        # An update is the same however many ranks and passes divide it, and its parts are of like length.
+        budget, ranks = self.task.recipe.data.batch_tokens, self.ranks
+        parts = self.task.recipe.trainer.accumulate_grad_batches * ranks.size
         updates = _updates(self.task, self.examples, epoch)
-        for number, part in product(range(offset, self.epoch_steps), range(parts)):
+        for number, part in product(range(offset, self.epoch_steps), range(ranks.rank, parts, ranks.size)):
             if isinstance(updates, Stream):
                 yield updates.batch(number, slice(part, None, parts))
             else:
                 rows = math.ceil(rows_that_fit(int(self.examples.sizes[updates[number]].max()), budget) / parts)
-                yield collate(self.examples, updates[number][part::parts], rows if self.fixed_shapes else None)
+                yield self._collate(updates[number][part::parts], epoch, rows if self.fixed_shapes else None)
+
+    def _collate(self, indices: Indices, epoch: int, fixed_rows: int | None) -> Batch:
+        if not (len(indices) and self.task.defines("augment")):
+            return collate(self.examples, indices, fixed_rows)
+        seed = self.task.recipe.seed
+        variants = [self.task.augment(self.examples[at], np.random.default_rng((seed, epoch, at))) for at in indices]
+        return collate(Examples.of(variants), np.arange(len(indices)), fixed_rows)

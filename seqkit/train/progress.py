@@ -1,52 +1,24 @@
 """Measuring a run as it goes, and telling the loggers and the user."""
 
-import sys
 import time
 from datetime import timedelta
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 
-from seqkit.console import format_scores, say
+from seqkit.console import ProgressDisplay, format_scores, say
 from seqkit.errors import UserError
 from seqkit.train.module import TaskModule, numbers
 from seqkit.train.plan import Plan
 
 _UNTIMED_STEPS = 5
+_EXPLODED = 10  # times the first loss
 _DIVERGED_STEPS = 40  # more than a loss scaler needs to find its scale
-_BAR_SECONDS, _LINE_SECONDS = 0.25, 15.0
 
 
-class _Display:
-    """A bar on a terminal, and a plain line now and then elsewhere."""
-
-    def __init__(self, total: int, enabled: bool) -> None:
-        is_terminal = sys.stderr.isatty()
-        columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
-        self.bar = Progress(
-            *columns, console=Console(stderr=True), transient=True, disable=not (enabled and is_terminal)
-        )
-        self.row = self.bar.add_task("", total=total)
-        self.interval = (_BAR_SECONDS if is_terminal else _LINE_SECONDS) if enabled else float("inf")
-        self.shown_at = time.monotonic() - self.interval + min(self.interval, 4) if enabled else 0.0
-
-    def is_due(self) -> bool:
-        return time.monotonic() - self.shown_at >= self.interval
-
-    def show(self, step: int, text: str) -> None:
-        self.shown_at = time.monotonic()
-        if self.bar.disable:
-            say(text)
-        else:
-            self.bar.update(self.row, completed=step, description=text)
-            self.bar.start()
-
-    def close(self) -> None:
-        if self.bar.live.is_started:
-            self.bar.stop()
+def _diverged(symptom: str) -> UserError:
+    return UserError(f"Training diverged: {symptom}. Lower optimizer.lr, or raise optimizer.warmup_steps.")
 
 
 class Reporter(Callback):
@@ -54,12 +26,13 @@ class Reporter(Callback):
 
     def __init__(self, module: TaskModule, plan: Plan, show_progress: bool) -> None:
         self.module, self.state, self.plan = module, module.state, plan
-        self.display = _Display(plan.total_steps, show_progress)
+        self.display = ProgressDisplay(plan.total_steps, show_progress)
         self.first_step = self.step = self.state.step
         self.loss = float("nan")
 
     def on_train_start(self, trainer: Trainer, _: Any) -> None:
         self.sums = torch.zeros(2, device=self.module.device)  # loss and count since the last log
+        self.recent = torch.zeros_like(self.sums)  # the same since the last look for divergence
         self.unread_tokens = torch.zeros((), dtype=torch.int64, device=self.module.device)
         self.started_at = self.read_at = time.monotonic()
 
@@ -67,8 +40,11 @@ class Reporter(Callback):
         if trainer.global_step == self.step:  # the update has more parts to come
             return
         self.step, module = trainer.global_step, self.module
-        self.sums += module.update_sums[:2].where(module.update_sums[0].isfinite(), 0)
+        self.sums += (finite := module.update_sums[:2].where(module.update_sums[0].isfinite(), 0))
+        self.recent += finite
         self.unread_tokens += module.update_sums[2].long()
+        if self.step == 1:
+            self.state.first_loss = float(self.recent[0] / self.recent[1].clamp(min=1))
         if self.step - self.first_step == _UNTIMED_STEPS:
             self._read_clock(timed=False)
         is_last = self.step >= self.plan.total_steps
@@ -111,10 +87,11 @@ class Reporter(Callback):
         in_a_row = int(self.module.skipped_in_a_row)
         is_scaled = getattr(trainer.precision_plugin, "scaler", None) is not None
         if in_a_row >= _DIVERGED_STEPS or (is_last and not is_scaled and in_a_row > (self.step - self.first_step) / 2):
-            raise UserError(
-                f"Training diverged: the last {in_a_row} gradients before step {self.step} were not finite. "
-                "Lower optimizer.lr, or raise optimizer.warmup_steps."
-            )
+            raise _diverged(f"the last {in_a_row} gradients before step {self.step} were not finite")
+        (total, count), first = self.recent.tolist(), self.state.first_loss
+        self.recent.zero_()
+        if first and count and total / count > first + _EXPLODED * max(1.0, abs(first)):
+            raise _diverged(f"the loss has risen from {first:.3g} to {total / count:.3g} by step {self.step}")
 
     def _position(self) -> str:
         return f"epoch {self.step / self.plan.epoch_steps:.1f}, step {self.step}/{self.plan.total_steps}"

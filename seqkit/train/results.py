@@ -3,21 +3,22 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from seqkit.console import counted, say
-from seqkit.corpus import Splits
+from seqkit.corpus.preparation import Corpus
+from seqkit.corpus.splits import Splits
 from seqkit.data.records import Record
 from seqkit.files import json_line, write_json, write_text
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
-from seqkit.preparation import Corpus
+from seqkit.ranks import Ranks
+from seqkit.recipe import Recipe
 from seqkit.run_folder import RunFolder
 from seqkit.task import Prediction, Scores, Table
 from seqkit.train.checkpoints import read_checkpoint
 from seqkit.train.state import RunState
-from seqkit.train.trainer import training_device
 
 _SAMPLES = 3
 
@@ -34,24 +35,28 @@ class Run:
 
 
 def conclude(
-    splits: Splits, model: nn.Module, corpus: Corpus, state: RunState, folder: RunFolder, resumed_from: int
+    ranks: Ranks,
+    splits: Splits,
+    model: nn.Module,
+    corpus: Corpus,
+    state: RunState,
+    folder: RunFolder,
+    resumed_from: int,
 ) -> Run:
     """Store the best weights as the model, and test it."""
     task = splits.task
-    weights = read_checkpoint(folder.best_checkpoint if state.best_scores else folder.last_checkpoint)["state_dict"]
-    prefix = "averaged." if task.recipe.optimizer.average else "model."
-    model.load_state_dict({name.removeprefix(prefix): weights[name] for name in weights if name.startswith(prefix)})
-    save_model(task, model, folder.model)
+    weights, best = ranks.from_first(lambda: _best_weights(task.recipe, state, folder))
+    model.load_state_dict(weights)
+    ranks.from_first(lambda: save_model(task, model, folder.model))
 
-    device = training_device(task.recipe.trainer)
-    predictor = Predictor(task, model.to(device).eval(), device)
-    metrics, tables, records = dict(state.best_scores), {}, corpus.valid
+    predictor = Predictor(task, model.to(ranks.device).eval(), ranks.device)
+    metrics, tables, records = dict(best.best_scores), {}, corpus.valid
     if splits.has("test"):
-        evaluation = evaluate(predictor, records := splits.read_test())
+        evaluation = evaluate(ranks, predictor, records := splits.read_test())
         metrics, tables = evaluation.scores("test") | metrics, evaluation.tables()
-        if evaluation.predicts:
+        if evaluation.predicts and ranks.is_first:
             _write_predictions(list(zip(records, evaluation.predictions, strict=True)), folder)
-        if tables:
+        if tables and ranks.is_first:
             write_json(folder.path / "report.json", tables)
     else:
         say("data.test is not set, so there are only validation scores")
@@ -61,14 +66,23 @@ def conclude(
         "train/seconds": state.seconds,
         "train/tokens_per_second": state.tokens_per_second(),
         "train/steps": state.step,
-        "train/best_step": state.best_step or state.step,
+        "train/best_step": best.best_step or state.step,
         "train/skipped_steps": state.skipped_steps,
         "train/resumed_from_step": resumed_from,
     }
-    write_json(folder.metrics, metrics)
+    if ranks.is_first:
+        write_json(folder.metrics, metrics)
     complete = [record for record in records if record.is_complete]
     shown = task.to_show(complete[:: max(1, len(complete) // _SAMPLES)][:_SAMPLES])
     return Run(folder.path, metrics, tables, list(zip(shown, predictor.predict_records(shown), strict=True)))
+
+
+def _best_weights(recipe: Recipe, state: RunState, folder: RunFolder) -> tuple[dict[str, Tensor], RunState]:
+    """With the state at which they were saved, whose scores are theirs."""
+    checkpoint = read_checkpoint(folder.best_checkpoint if state.best_scores else folder.last_checkpoint)
+    weights, prefix = checkpoint["state_dict"], "averaged." if recipe.optimizer.average else "model."
+    kept = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+    return kept, RunState.from_dict(checkpoint["seqkit"]["state"])
 
 
 def _write_predictions(predicted: list[tuple[Record, Prediction]], folder: RunFolder) -> None:

@@ -16,6 +16,7 @@ class RunState:
     best_step: int = 0
     best_scores: Scores = field(default_factory=dict)
     validations_since_best: int = 0
+    first_loss: float | None = None
     seconds: float = 0.0
     timed_seconds: float = 0.0  # without validation and each start's first steps
     timed_tokens: int = 0

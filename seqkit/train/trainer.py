@@ -14,13 +14,16 @@ from lightning import Callback, Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import callbacks, loggers
 from lightning.pytorch.plugins import MixedPrecision, Precision
+from lightning.pytorch.strategies import DDPStrategy
 
 from seqkit.errors import UserError, did_you_mean
-from seqkit.nn.precision import default_device, has_fast_products
+from seqkit.nn.precision import has_fast_products
+from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe, TrainerSettings
 from seqkit.task import Task
 from seqkit.train.checkpoints import SafeCheckpointIO
 from seqkit.train.components import build_optimizer, construct, from_spec
+from seqkit.train.launch import requested_devices
 from seqkit.train.plan import Plan
 
 _PLANNED = ("limit_train_batches", "val_check_interval", "check_val_every_n_epoch")  # `Plan` reads these
@@ -30,6 +33,7 @@ _OURS = {
     "fast_dev_run": "Set trainer.max_steps=1.",
     "overfit_batches": "Name a small file as data.train and data.valid.",
     "barebones": "Set trainer.logger=false and trainer.enable_progress_bar=false.",
+    "sync_batchnorm": "The masked batch norm keeps each rank's own statistics.",
     "plugins": "seqkit sets the plugins itself.",
     "use_distributed_sampler": "seqkit makes the batches itself.",
     "reload_dataloaders_every_n_epochs": "seqkit makes the batches itself.",
@@ -71,7 +75,9 @@ def check_training_settings(task: Task[Any]) -> None:
         raise UserError("trainer.limit_val_batches cannot be a share here. Set validation.max_examples.")
     _try_optimizer(recipe)
     with quiet_lightning():
-        trainer = build_trainer(recipe.trainer, Plan(1, 1, 0, 1), Path(), [])
+        trainer = build_trainer(
+            Ranks(requested_devices(recipe.trainer)[0]), recipe.trainer, Plan(1, 1, 0, 1), Path(), []
+        )
     scores = [f"valid/{name}" for name in (*task.metrics(), "loss")]
     for callback in trainer.callbacks:  # type: ignore[attr-defined]
         if isinstance(callback, callbacks.EarlyStopping | callbacks.ModelCheckpoint) and callback.monitor not in (
@@ -81,10 +87,6 @@ def check_training_settings(task: Task[Any]) -> None:
             raise UserError(
                 f"trainer.callbacks cannot monitor {callback.monitor}. {did_you_mean(str(callback.monitor), scores)}"
             )
-    if trainer.num_devices * trainer.num_nodes > 1:
-        raise UserError(
-            "This version of seqkit trains on one device. Leave trainer.devices and trainer.num_nodes at 1."
-        )
 
 
 def _try_optimizer(recipe: Recipe) -> None:
@@ -96,22 +98,47 @@ def _try_optimizer(recipe: Recipe) -> None:
         raise UserError(f"optimizer.name: {recipe.optimizer.name} cannot train this model: {error}") from error
 
 
-def training_device(settings: TrainerSettings) -> torch.device:
-    accelerator = (settings.model_extra or {}).get("accelerator", "auto")
-    if accelerator not in ("auto", "cpu", "cuda", "gpu"):
-        raise UserError(f"trainer.accelerator cannot be {accelerator}. The choices are auto, cpu and cuda.")
-    if accelerator in ("cuda", "gpu") and not torch.cuda.is_available():
-        raise UserError(f"trainer.accelerator is {accelerator}, but PyTorch sees no CUDA device.")
-    return torch.device("cpu") if accelerator == "cpu" else default_device()
+class _Environment(LightningEnvironment):
+    """The ranks are running and have joined already. To Lightning each is a node with one device."""
+
+    def __init__(self, ranks: Ranks) -> None:
+        super().__init__()
+        self.ranks = ranks
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def local_rank(self) -> int:
+        return 0
+
+    def node_rank(self) -> int:
+        return self.ranks.rank
+
+    def teardown(self) -> None:
+        """Lightning's own would take WORLD_SIZE out of the launcher's environment."""
 
 
-def build_trainer(settings: TrainerSettings, plan: Plan, folder: Path, own_callbacks: list[Callback]) -> Trainer:
-    device = training_device(settings)
+def build_trainer(
+    ranks: Ranks,
+    settings: TrainerSettings,
+    plan: Plan,
+    folder: Path,
+    own_callbacks: list[Callback],
+    has_unused_weights: bool = False,
+) -> Trainer:
+    device, finds_unused = ranks.device, has_unused_weights or settings.strategy == "ddp_find_unused_parameters_true"
     added = [from_spec(spec, callbacks, Callback, "trainer.callbacks") for spec in settings.callbacks]
     given = {name: value for name, value in (settings.model_extra or {}).items() if name not in _PLANNED}
-    defaults = {"devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 20}
+    defaults = {"num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 20}
     fixed = {
         "accelerator": device.type,
+        "devices": [device.index] if device.type == "cuda" else 1,
+        "num_nodes": ranks.size,
+        # Buffers such as running statistics are each rank's own until validation.
+        "strategy": DDPStrategy(find_unused_parameters=finds_unused, broadcast_buffers=False)
+        if ranks.size > 1
+        else "auto",
         "max_steps": plan.total_steps,
         "max_epochs": math.ceil(plan.total_steps / plan.epoch_steps),
         "accumulate_grad_batches": settings.accumulate_grad_batches,
@@ -119,7 +146,7 @@ def build_trainer(settings: TrainerSettings, plan: Plan, folder: Path, own_callb
         "check_val_every_n_epoch": None,
         "callbacks": [*added, *own_callbacks],
         "logger": _loggers(settings, folder),
-        "plugins": [_precision(settings, device), SafeCheckpointIO(), LightningEnvironment()],
+        "plugins": [_precision(settings, device), SafeCheckpointIO(ranks), _Environment(ranks)],
         "default_root_dir": folder,
         "enable_checkpointing": any(isinstance(callback, callbacks.Checkpoint) for callback in added),
         "enable_progress_bar": any(isinstance(callback, callbacks.ProgressBar) for callback in added),

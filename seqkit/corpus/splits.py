@@ -1,26 +1,18 @@
 """A recipe's three splits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from seqkit.console import say
+from seqkit.data.media import with_paths
 from seqkit.data.records import Record, make_record
 from seqkit.data.sources import Reader
 from seqkit.errors import UserError
-from seqkit.files import file_digest
+from seqkit.files import file_digest, folder_digest
 from seqkit.recipe import SPLITS, Source
+from seqkit.settings import is_under
 from seqkit.task import Task
-
-T = TypeVar("T")
-
-_SAMPLE_HELD_OUT = 500
-
-
-def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
 
 
 def task_reader(task: Task[Any], source: Source, split: str, wanted: Sequence[str] | None = None) -> Reader:
@@ -40,21 +32,27 @@ class Splits:
         }
 
     def has(self, split: str) -> bool:
-        return split in self.readers or self.is_sample
+        return split in self._arranged if self.task.defines("arrange") else self._is_named(split)
 
+    def _is_named(self, split: str) -> bool:
+        return split in self.readers or (self.is_sample and (split == "train" or self.task.sample_held_out > 0))
+
+    @cached_property
     def fingerprints(self) -> dict[str, str]:
         """Of the content of all that training reads, by setting."""
-        if not self.has("train"):
+        if not self._is_named("train"):
             raise UserError("The recipe names no training data. Set data.train.")
         recipe = self.task.recipe
-        files = {name: path for name, path in recipe.task_files().items() if name not in recipe.inference_settings}
+        files = {
+            name: path for name, path in recipe.task_files().items() if not is_under(name, recipe.inference_settings)
+        }
         splits = {f"data.{split}": reader.fingerprint() for split, reader in self.readers.items()}
-        return splits | {name: file_digest(path) for name, path in files.items()}
+        return splits | {
+            name: folder_digest(path) if path.is_dir() else file_digest(path) for name, path in files.items()
+        }
 
     def read(self, split: str, report: bool = False) -> Iterable[Record]:
-        if split not in self.readers:
-            return self._sample[split]
-        return self.readers[split].reporting(say) if report else self.readers[split]
+        return self._arranged[split] if self.task.defines("arrange") else self._rows(split, report)
 
     def read_test(self, report: bool = False) -> list[Record]:
         """Empty rows stay, so that the predictions line up with the file."""
@@ -68,12 +66,21 @@ class Splits:
         name = " and ".join(source.values()) if isinstance(source, dict) else source
         return UserError(f"data.{split} is empty: no row of {name} has all of {', '.join(self.task.fields)}.")
 
+    def _rows(self, split: str, report: bool) -> Iterable[Record]:
+        if split not in self.readers:
+            return self._sample[split]
+        return self.readers[split].reporting(say) if report else self.readers[split]
+
+    @cached_property
+    def _arranged(self) -> Mapping[str, Sequence[Record]]:
+        rows = {split: self._rows(split, report=True) for split in SPLITS if self._is_named(split)}
+        return self.task.arrange(rows) if rows else {}
+
     @cached_property
     def _sample(self) -> dict[str, list[Record]]:
-        rows = self.task.sample(self.data.sample + 2 * _SAMPLE_HELD_OUT)
-        records = [make_record(row, self.task.fields, f"synthetic example {at}", at) for at, row in enumerate(rows, 1)]
-        return {
-            "test": records[:_SAMPLE_HELD_OUT],
-            "valid": records[_SAMPLE_HELD_OUT : 2 * _SAMPLE_HELD_OUT],
-            "train": records[2 * _SAMPLE_HELD_OUT :],
-        }
+        held_out = self.task.sample_held_out
+        records = [
+            make_record(with_paths(row, self.data), self.task.fields, f"synthetic example {at}", at)
+            for at, row in enumerate(self.task.sample(self.data.sample + 2 * held_out), 1)
+        ]
+        return {"test": records[:held_out], "valid": records[held_out : 2 * held_out], "train": records[2 * held_out :]}

@@ -1,0 +1,119 @@
+"""A column of dates, however it is spelt. The whole column decides what one cell cannot."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+Times = NDArray[np.datetime64]
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_CLOCK = re.compile(r"(?:^|[T\s,]+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]0*)?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?\d\d)?$", re.I)
+_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class BadCell(ValueError):
+    def __init__(self, at: int, problem: str) -> None:
+        super().__init__(problem)
+        self.at = at
+
+
+def is_date(cell: str) -> bool:
+    """Plain numbers count only as YYYYMMDD: others are more likely values."""
+    try:
+        return (not cell.replace(".", "", 1).isdigit() or len(cell) == 8) and bool(_readings([cell], None))
+    except BadCell:
+        return False
+
+
+def parse_dates(cells: Sequence[str], day_first: bool | None) -> Times:
+    """To the second. Where a day has several times, those with a zone become UTC, in which no hour comes twice."""
+    first, *others = _readings(cells, day_first)
+    for other in others:
+        if other != first:
+            at = next(at for at, pair in enumerate(zip(first, other, strict=True)) if pair[0] != pair[1])
+            raise BadCell(
+                at,
+                f"{cells[at]!r} could be {first[at].date()} or {other[at].date()}, and no other row settles it. "
+                "Set day_first=true or day_first=false",
+            )
+    if len({moment.date() for moment in first}) < len(set(first)):
+        first = [moment.astimezone(UTC) if moment.tzinfo else moment for moment in first]
+    epoch, second = datetime(1970, 1, 1), timedelta(seconds=1)
+    return np.array([(moment.replace(tzinfo=None) - epoch) // second for moment in first]).astype("datetime64[s]")
+
+
+def _readings(cells: Sequence[str], day_first: bool | None) -> list[list[datetime]]:
+    """Each way in which the whole column reads as dates."""
+    readings, failures = [], []
+    try:
+        return [_read_all(cells, _iso)]
+    except BadCell as failure:
+        failures.append(failure)
+    for is_day_first in (True, False) if day_first is None else (day_first,):
+        try:
+            readings.append(_read_all(cells, lambda cell: _spelt(cell, is_day_first)))  # noqa: B023
+        except BadCell as failure:
+            failures.append(failure)
+    if not readings:
+        raise max(failures, key=lambda failure: failure.at)
+    return readings
+
+
+def _read_all(cells: Sequence[str], read: Callable[[str], datetime]) -> list[datetime]:
+    moments: list[datetime] = []
+    try:
+        moments.extend(map(read, cells))
+    except (ValueError, OverflowError, OSError):
+        raise BadCell(len(moments), f"{cells[len(moments)]!r} is no date, or is spelt unlike those above it") from None
+    return moments
+
+
+def _iso(cell: str) -> datetime:
+    if cell.isdigit() and len(cell) != 8:
+        raise ValueError
+    moment = datetime.fromisoformat(cell)
+    if moment.microsecond:
+        raise ValueError
+    return moment
+
+
+def _spelt(cell: str, day_first: bool) -> datetime:
+    if cell.isdigit() and len(cell) in (9, 10, 12, 13):  # Unix time, unless it reads as YYYYMMDDhh or YYYYMMDDhhmm
+        if len(cell) in (10, 12) and cell[:2] in ("19", "20"):
+            return datetime.strptime(cell.ljust(12, "0"), "%Y%m%d%H%M")
+        return datetime.fromtimestamp(int(cell) // (1000 if len(cell) > 10 else 1), UTC)
+    clock = _CLOCK.search(cell)
+    day = datetime(*_day(cell[: clock.start()] if clock else cell, day_first))
+    if not clock:
+        return day
+    hour, minute, second, half, zone = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    offset = zone.upper().replace("UTC", "Z")
+    return datetime.fromisoformat(f"{day.date()}T{hours:02}:{minute}:{second or '00'}{offset}")
+
+
+def _day(text: str, day_first: bool) -> tuple[int, int, int]:
+    """Year, month and day. A month or quarter stands for its first day."""
+    parts = _PART.findall(text.lower())
+    numbers = [number for number, _ in parts if number]
+    words = [word for _, word in parts if word and not word.startswith(_WEEKDAYS)]
+    if len(numbers) == 1 and len(numbers[0]) in (6, 8) and not words:
+        numbers = re.findall(r"^\d{4}|\d\d", numbers[0])
+    years = [at for at, number in enumerate(numbers) if len(number) == 4]
+    if words in (["q"], ["m"]) and len(years) == 1 and len(numbers) == 2:
+        period = int(numbers[1 - years[0]])
+        return int(numbers[years[0]]), 3 * period - 2 if words == ["q"] else period, 1
+    if len(words) > 1 or len(years) > 1 or not (years or len(numbers) + len(words) == 3):
+        raise ValueError
+    year = int(numbers.pop(years[0] if years else -1))
+    year += 0 if years else 1900 if year >= 69 else 2000
+    if words:
+        numbers.insert(0, str(_MONTHS.index(words[0][:3]) + 1))
+    elif day_first and years != [0]:
+        numbers.reverse()
+    month, day = map(int, numbers + ["1"] * (2 - len(numbers)))
+    return year, month, day

@@ -1,0 +1,5 @@
+"""The speech_ctc task: audio in, text out."""
+
+from seqkit_speech.task import SpeechCTC
+
+__all__ = ["SpeechCTC"]

@@ -1,0 +1,7 @@
+# AN4, spelt names, numbers and dates (Acero and Carnegie Mellon University, 1991).
+# Get github.com/cmusphinx/an4, write train.tsv and test.tsv from the lists in etc/ (a clip's path,
+# a tab, its text without sentence markers), and give the folder as data.dir=FOLDER.
+task: speech_ctc
+data: {train: train.tsv, test: test.tsv}
+speaker_pattern: '-(\w+)-b\.'
+validation: {share: 0.08}

@@ -1,0 +1,5 @@
+# Speech starter: synthetic made-up words, offline, in about two minutes.
+# For your own data, add data.train=manifest.tsv, with the columns audio and text.
+task: speech_ctc
+data:
+  sample: 300  # synthetic clips, used only while data.train is not set

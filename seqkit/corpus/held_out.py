@@ -1,0 +1,100 @@
+"""Counting the splits, and choosing the records to validate on."""
+
+import hashlib
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from seqkit.console import counted, counting, say
+from seqkit.corpus.splits import Splits
+from seqkit.data.records import Record
+from seqkit.errors import UserError
+from seqkit.parallel import chunked
+
+_TOO_FEW = "data.train has too few different examples to split some off for validation. Set data.valid."
+
+
+@dataclass(frozen=True)
+class _Passes:
+    """An iterable that can be read again and again."""
+
+    start: Callable[[], Iterator[Record]]
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.start()
+
+
+class TrainingRecords(NamedTuple):
+    train: Iterable[Record]
+    size: int  # of `train`, or a little more
+    split_off: list[Record]
+
+
+class _Census:
+    """One pass over a whole split, so that its faults show before any work. At its end it says what it saw."""
+
+    def __init__(self, splits: Splits, split: str) -> None:
+        self.splits, self.split, self.size = splits, split, 0
+
+    def __iter__(self) -> Iterator[Record]:
+        """The usable records. In a stream an empty line is part of the text."""
+        is_stream, complete, incomplete, first_incomplete = self.splits.task.stream_window, 0, 0, None
+        with counting(f"reading data.{self.split}") as advance:
+            for chunk in chunked(self.splits.read(self.split, report=True), 1000):
+                advance(len(chunk))
+                for record in chunk:
+                    if is_complete := record.is_complete:
+                        complete += 1
+                    else:
+                        incomplete, first_incomplete = incomplete + 1, first_incomplete or record.where
+                    if is_complete or is_stream:
+                        yield record
+        if not complete:
+            raise self.splits.empty(self.split)
+        self.size = complete + incomplete if is_stream else complete
+        note = f"; dropped {incomplete:,} with an empty field, the first at {first_incomplete}" if incomplete else ""
+        held = f"{counted(self.size, 'line')} of running text" if is_stream else counted(self.size, "example") + note
+        say(f"{self.split}: {held}")
+
+    def count(self) -> int:
+        deque(self, 0)
+        return self.size
+
+
+def _usable(splits: Splits, split: str) -> Iterable[Record]:
+    return _Passes(lambda: (each for each in splits.read(split) if each.is_complete or splits.task.stream_window))
+
+
+def named_validation(splits: Splits) -> list[Record]:
+    count = _Census(splits, "valid").count()
+    kept = min(splits.task.recipe.validation.max_examples, count)
+    chosen = range(kept) if splits.task.stream_window else {at * count // kept for at in range(kept)}
+    return [record for at, record in enumerate(_usable(splits, "valid")) if at in chosen]
+
+
+def training_records(splits: Splits) -> TrainingRecords:
+    task, settings = splits.task, splits.task.recipe.validation
+    census, everything = _Census(splits, "train"), _usable(splits, "train")
+    if splits.has("valid"):
+        return TrainingRecords(everything, census.count(), [])
+
+    def rank(record: Record) -> bytes:
+        return hashlib.blake2b(task.group(record).encode(), digest_size=8).digest()
+
+    most = settings.max_examples
+    candidates = list(deque(census, most)) if task.stream_window else heapq.nsmallest(most, census, key=rank)
+    held_out = min(most, max(1, int(census.size * settings.share)))
+    if task.stream_window:
+        valid = candidates[-held_out:]
+        train = _Passes(lambda: islice(everything, census.size - held_out))
+    else:
+        border = rank(candidates[held_out - 1])
+        valid = [record for record in candidates if rank(record) <= border]
+        train = _Passes(lambda: (record for record in everything if rank(record) > border))
+    if not any(record.is_complete for record in train):
+        raise UserError(_TOO_FEW)
+    say(f"valid: {counted(len(valid), 'example')}, split off the training data")
+    return TrainingRecords(train, census.size - len(valid), valid)

@@ -1,0 +1,147 @@
+"""Preparing a recipe's splits for a task. The slow part is done once, and cached by content and settings."""
+
+import inspect
+import secrets
+import shutil
+import sys
+from dataclasses import astuple, dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from seqkit.console import counted, recording, say, say_some, waiting
+from seqkit.corpus.encoding import each_or_error, encode_to_run, encode_training_data
+from seqkit.corpus.held_out import named_validation, training_records
+from seqkit.corpus.splits import Splits
+from seqkit.data.assets import load_assets, save_assets
+from seqkit.data.examples import Examples
+from seqkit.data.records import Record, make_record
+from seqkit.errors import UserError
+from seqkit.files import cache_entry, file_digest, folder_digest, read_json, replacing_folder, value_digest, write_json
+from seqkit.parallel import chunked
+from seqkit.recipe import Recipe
+from seqkit.settings import flatten, is_under
+from seqkit.task import Task
+
+_READING_SETTINGS = (
+    *(f"data.{name}" for name in ("columns", "header", "separator", "encoding", "max_length", "sample")),
+    *("validation.max_examples", "validation.share", "max_input_length", "precision"),
+)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: Examples
+    valid: list[Record]
+    folder: Path  # its entry in the cache
+    assets_digest: str
+
+    @property
+    def assets(self) -> Path:
+        return self.folder / "assets"
+
+
+def prepare(splits: Splits, assets: Path | None = None) -> Corpus:
+    """Give the task its assets, and open its data. With a folder of `assets`, those stand in for learning."""
+    task, entry = splits.task, _entry(splits)
+    if splits.is_sample:
+        say("data.train is not set: using the task's synthetic sample")
+    valid = named_validation(splits) if splits.has("valid") else []
+    test = splits.read_test(report=True) if splits.has("test") else []
+    if test:
+        say(f"test: {counted(len(test), 'example')}")
+    if assets and not has_prepared(splits, digest := folder_digest(assets)):
+        entry = entry.with_name(f"{entry.name}-{digest}")
+    summary = _built(splits, entry, assets)
+
+    task.assets = load_assets(entry / "assets")
+    split_off = [make_record(values, task.fields, *place) for values, *place in summary["valid"]]
+    say_some(list(task.review([*valid, *split_off, *test])))
+    # What would stop validation or the test should stop the run before it trains.
+    for chunk in chunked((record for record in valid + test if record.is_complete), task.chunk_size):
+        encode_to_run(task, chunk)
+    return Corpus(Examples.open(entry / "train"), valid or split_off, entry, summary["assets"])
+
+
+def has_prepared(splits: Splits, assets_digest: str) -> bool:
+    """Whether the cache holds this corpus, encoded with these assets."""
+    entry = _entry(splits)
+    return entry.exists() and read_json(entry / "summary.json")["assets"] == assets_digest
+
+
+def _entry(splits: Splits) -> Path:
+    task, recipe = splits.task, splits.task.recipe
+    own = type(recipe).model_fields.keys() - Recipe.model_fields.keys()
+    ignored = (*recipe.inference_settings, *recipe.model_only_settings, *splits.fingerprints)
+    settings = {
+        name: value
+        for name, value in flatten(recipe.model_dump(mode="json")).items()
+        if is_under(name, _READING_SETTINGS) or (is_under(name, own) and not is_under(name, ignored))
+    }
+    unread = () if task.defines("arrange") else ("data.valid", "data.test")
+    contents = {name: digest for name, digest in splits.fingerprints.items() if name not in unread}
+    # Records that are split off name their files by path, and a table's ending says how it is read.
+    source = recipe.data.train
+    places = (source, recipe.data.media) if task.reads_files else isinstance(source, str) and Path(source).suffixes
+    key = value_digest([_code_digest(type(task)), settings, contents, places, splits.has("valid")])
+    return Path(recipe.data.cache_folder, "prepared", key)
+
+
+@cache
+def _code_digest(task_class: type) -> list[str]:
+    """Of seqkit and the task's package, so that editing a task never leaves it with stale examples."""
+    digests = [task_class.__qualname__]
+    for name in sorted({cls.__module__.partition(".")[0] for cls in task_class.__mro__ if issubclass(cls, Task)}):
+        try:
+            path = Path(inspect.getfile(sys.modules[name]))
+        except TypeError:  # typed at a prompt, so that no later process can be running the same code
+            digests.append(secrets.token_hex())
+        else:
+            digests.append(folder_digest(path.parent, "*.py") if path.stem == "__init__" else file_digest(path))
+    return digests
+
+
+def _built(splits: Splits, entry: Path, assets: Path | None) -> dict[str, Any]:
+    """The entry's summary. An entry that exists is whole, so reading it needs no lock and no right to write."""
+    if not entry.exists():
+        with cache_entry(entry):
+            if not entry.exists():
+                with replacing_folder(entry) as draft:
+                    return _build(splits, draft, assets)
+    summary: dict[str, Any] = read_json(entry / "summary.json")
+    say(f"using the training data in {entry}, which was prepared so:")
+    for message in summary["messages"]:
+        say(f"  {message}")
+    return summary
+
+
+def _build(splits: Splits, folder: Path, assets: Path | None) -> dict[str, Any]:
+    task = splits.task
+    with recording() as messages:
+        train, size, split_off = training_records(splits)
+        if assets:
+            shutil.copytree(assets, folder / "assets")
+        else:
+            with waiting("learning from the training data"):
+                save_assets(task.learn(train), folder / "assets")
+        task.assets = load_assets(folder / "assets")
+        valid = [astuple(record) for record in _only_encodable(task, split_off)]
+        Examples.write(encode_training_data(task, train, size, folder / "assets"), folder / "train")
+    summary = {"assets": folder_digest(folder / "assets"), "messages": messages, "valid": valid}
+    write_json(folder / "summary.json", summary)
+    return summary
+
+
+def _only_encodable(task: Task[Any], records: list[Record]) -> list[Record]:
+    """The user did not choose what is split off, so a row that is merely too long or too rare stops nothing."""
+    kept, errors = [], []
+    for chunk in chunked(records, task.chunk_size):
+        for record, result in zip(chunk, each_or_error(partial(encode_to_run, task), chunk), strict=True):
+            if isinstance(result, UserError):
+                errors.append(result)
+            else:
+                kept.append(record)
+    if errors and not kept:
+        raise errors[0]
+    say_some([f"left out of validation: {error}" for error in errors])
+    return kept

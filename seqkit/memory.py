@@ -1,0 +1,29 @@
+"""Running out of memory, and keeping freed memory at hand."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from seqkit.errors import UserError
+
+
+@contextmanager
+def if_out_of_memory(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)):
+            raise
+        raise UserError(f"Out of memory. {remedy}") from None
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so each step would pay again to touch its pages."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # mallopt's names for them
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**30)
