@@ -30,7 +30,8 @@ def fit(recipe: RecipeLike, overrides: Overrides | None = None) -> Run:
 
     from seqkit.train.fit import fit_task
 
-    return fit_task(task, task.recipe.task if isinstance(recipe, Mapping) else Path(recipe).stem)
+    name = "recipe" if isinstance(recipe, Mapping) else Path(recipe).stem
+    return fit_task(task, task.recipe.task.rpartition(":")[2] if name == "recipe" else name)
 
 
 def check(recipe: RecipeLike, overrides: Overrides | None = None) -> str:

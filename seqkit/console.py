@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
+__all__ = ["counted", "say", "say_some"]
+
 T = TypeVar("T")
 
 _FIRST_SECONDS, _BAR_SECONDS, _LINE_SECONDS = 3.0, 0.25, 15.0

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+__all__ = ["Interrupted", "Unusable", "UserError", "did_you_mean"]
+
 
 class UserError(Exception):
     """Says what is wrong, where, and what to do. The command line shows it without a traceback."""

@@ -5,6 +5,8 @@ from typing import Any
 
 from seqkit.errors import UserError
 
+__all__ = ["import_extra"]
+
 
 def import_extra(module: str, package: str, purpose: str) -> Any:
     try:

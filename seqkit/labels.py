@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from seqkit.data import Record
 from seqkit.task import Table
 
+__all__ = ["UNSEEN", "ClassCounts", "confusion_matrix", "numbered", "unscored_rows", "unseen_labels"]
+
 UNSEEN = -1  # the number of a label that training did not have
 
 

@@ -13,7 +13,7 @@ from seqkit.data.lines import read_lines
 from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
 from seqkit.recipe import SPLITS, Recipe
-from seqkit.registry import find_recipe, load_task, task_entries
+from seqkit.registry import TASKS, find_recipe, is_import_path, load_task, look_in
 from seqkit.settings import Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
 from seqkit.task import Task
 from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
@@ -40,6 +40,8 @@ def open_recipe(recipe: RecipeLike, overrides: Overrides | None = None) -> Task[
     values = parse_yaml(text, str(path))
     if not isinstance(values, dict):
         raise UserError(f"{path} is not a recipe. `seqkit recipes translate` prints one to start from.")
+    if is_import_path(str(overrides.get("task", values.get("task")))):
+        look_in(path.parent)
     lines, overridden = key_lines(text), flatten(nest(overrides))
 
     def locate(name: str) -> str:
@@ -54,7 +56,7 @@ def configure(
     """Lay overrides over settings whose relative paths start at `folder`."""
     name = overrides.get("task", values.get("task"))
     if not isinstance(name, str):
-        raise UserError(f"The recipe needs a line `task: NAME`, where NAME is one of {', '.join(task_entries())}.")
+        raise UserError(f"The recipe needs a line `task: NAME`, where NAME is one of {', '.join(TASKS.entries())}.")
     task_class = load_task(name)
     cls = task_class.recipe_class
     above = parse_overrides(cls, overrides)

@@ -9,6 +9,8 @@ import sacrebleu
 
 from seqkit.task import Scores
 
+__all__ = ["BleuTokenizer", "bleu", "chrf", "exact_match", "plain_words", "rouge_l"]
+
 BleuTokenizer = Literal["auto", "13a", "intl", "zh", "char", "none"]
 
 _HAN = regex.compile(r"\p{Han}")

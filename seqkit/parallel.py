@@ -7,6 +7,8 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
+__all__ = ["chunked", "in_threads"]
+
 T = TypeVar("T")
 U = TypeVar("U")
 

@@ -18,6 +18,8 @@ from pydantic import (
 
 from seqkit.settings import Settings, flatten, refusal
 
+__all__ = ["Recipe", "ValidationSettings"]
+
 SPLITS = ("train", "valid", "test")
 HARDWARE_SETTINGS = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 Source = str | dict[str, str]

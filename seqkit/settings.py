@@ -1,14 +1,19 @@
 """Typed settings: how they are declared, layered on each other, and explained when wrong."""
 
+import copy
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_serializer, model_validator
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError, core_schema
 
 from seqkit.errors import UserError, did_you_mean
+from seqkit.registry import Registry
+
+__all__ = ["Only", "Settings", "refusal"]
 
 Values = dict[str, Any]  # settings as YAML gives them, in nested dictionaries
 S = TypeVar("S", bound="Settings")
@@ -30,6 +35,24 @@ class Only:
         return f"{self.switch} is {' or '.join(show(value) for value in self.values) or 'set'}"
 
 
+@dataclass(frozen=True)
+class Registered:
+    """Marks a setting that holds the name of something installed, as in `Annotated[str, Registered(CELLS)]`."""
+
+    registry: Registry
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> Any:
+        return core_schema.no_info_after_validator_function(self._check, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Callable[[Any], Any]) -> Any:
+        return {"enum": [*self.registry.entries(), *([None] if "anyOf" in handler(schema) else [])]}
+
+    def _check(self, name: str | None) -> str | None:
+        if name is not None and name not in (known := self.registry.entries()):
+            raise ValueError(f"no such {self.registry.noun} is installed. {did_you_mean(name, known)}")
+        return name
+
+
 class Settings(BaseModel):
     """A section of a recipe. Each field has a type, a default, and a docstring that users see."""
 
@@ -41,6 +64,15 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         protected_namespaces=(),
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _on_top_of_default_sections(cls, values: Any) -> Any:
+        """With `model: Section = Section(size=8)`, setting another of its values leaves the size at 8."""
+        for name, field in cls.model_fields.items() if isinstance(values, dict) else ():
+            if isinstance(field.default, Settings) and isinstance(values.get(name), dict):
+                values = values | {name: layer(type(field.default), field.default.given(), values[name])}
+        return values
 
     @model_validator(mode="after")
     def _refuse_inapplicable(self: S) -> S:
@@ -89,6 +121,11 @@ def choices(annotation: Any) -> list[str]:
     return [choice for inner in get_args(annotation) for choice in choices(inner)]
 
 
+def field_choices(field: FieldInfo) -> list[str]:
+    installed = (name for mark in field.metadata if isinstance(mark, Registered) for name in mark.registry.entries())
+    return [*choices(field.annotation), *installed]
+
+
 def section_class(cls: type[Settings] | None, name: str) -> type[Settings] | None:
     """The class of the section `name` in `cls`, if it is one."""
     field = cls.model_fields.get(name) if cls else None
@@ -97,12 +134,17 @@ def section_class(cls: type[Settings] | None, name: str) -> type[Settings] | Non
 
 
 def describe(cls: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    """Every setting, by its dotted name."""
+    """Every setting, by its dotted name, with the default that it has in this place."""
     for name, field in cls.model_fields.items():
-        if section := section_class(cls, name):
-            yield from describe(section, f"{prefix}{name}.")
-        else:
+        if not (section := section_class(cls, name)):
             yield prefix + name, field
+            continue
+        chosen = flatten(field.default.given()) if isinstance(field.default, Settings) else {}
+        for inner, declared in describe(section):
+            if inner in chosen:
+                declared = copy.copy(declared)
+                declared.default = chosen[inner]
+            yield f"{prefix}{name}.{inner}", declared
 
 
 def show(value: object) -> str:

@@ -14,6 +14,10 @@ from seqkit.errors import UserError
 from seqkit.recipe import Recipe
 from seqkit.search import Step
 
+__all__ = ["CONTRACT_VERSION", "Carried", "Fusable", "Loss", "Prediction", "Scores", "Table", "Task"]
+
+CONTRACT_VERSION = 1  # rises only with a change that breaks existing tasks
+
 R = TypeVar("R", bound=Recipe)
 
 Scores = dict[str, float | str]  # a string says how a score was made
@@ -65,6 +69,8 @@ class Prediction:
 class Task(ABC, Generic[R]):
     """Data flows through the abstract methods in their order here. The others are optional."""
 
+    contract: ClassVar[int] = 1
+    """The version of this contract that the task is written for."""
     recipe_class: type[R]
     fields: Fields
     """Each field's parser, in the order of a table without a header."""
@@ -73,7 +79,7 @@ class Task(ABC, Generic[R]):
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """These leave `fields` and `inputs` unless the training data has them."""
     capturable: ClassVar[bool] = True
-    """The promise that `forward`, which is `loss` by default, reads no value on the host and makes no shape from one."""
+    """The promise that `forward`, by default all of `loss`, reads no value on the host and shapes nothing by one."""
     usual_max_length: ClassVar[int] = 4096
     """Stands in for `data.max_length`."""
     sample_held_out: ClassVar[int] = 500

@@ -14,6 +14,7 @@ from lightning import Callback
 from torch.nn.utils.rnn import pad_sequence
 
 import seqkit
+from seqkit import registry
 from seqkit.errors import Interrupted
 from seqkit.nn import Embedding, Padded
 from seqkit.sections import EncoderDecoderSettings
@@ -118,3 +119,7 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
+
+
+CELLS = {name: registry.CELLS.load(name) for name in registry.CELLS.entries()}
+SCORES = list(registry.ATTENTIONS.entries())

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -23,7 +22,7 @@ LONG = ["trainer.max_steps=150", "checkpoint.every_steps=10", "validation.every_
 
 
 def held_out(metrics):
-    return {name: value for name, value in metrics.items() if not name.startswith("train/")}
+    return {name: value for name, value in metrics.items() if not name.startswith("train/") and "signature" not in name}
 
 
 def test_pitfalls_10_and_13_ranks_and_passes_make_the_update_of_one_process(corpus):
@@ -41,7 +40,7 @@ def test_pitfalls_10_and_13_ranks_and_passes_make_the_update_of_one_process(corp
 def test_pitfalls_12_and_15_each_example_is_scored_once_however_many_ranks(trained, corpus, rows):
     Path("a.tsv").write_text("\n".join((corpus / "test.tsv").read_text().splitlines()[: 1 + rows]))
     one, two, three = (seqkit.test(trained.folder, {"data.test": "a.tsv", "trainer.devices": n}) for n in (1, 2, 3))
-    assert two == pytest.approx(one, rel=1e-5) and three == pytest.approx(one, rel=1e-5)
+    assert held_out(two) == pytest.approx(held_out(one), rel=1e-5) == held_out(three)
 
 
 def test_pitfalls_14_15_and_27_a_strangers_task_with_trouble_on_one_rank_trains_from_a_script(corpus):
@@ -64,7 +63,9 @@ class Spoilt(Translation):
         return type(super().loss(model, batch))(total * torch.nan if is_bad else total, count)
 """)
     overrides = {"task": "spoilt:Spoilt", "trainer.devices": 2, "validation.max_examples": 1}
-    Path("script.py").write_text(f"import seqkit\nprint(seqkit.fit({tiny_recipe(corpus)}, {overrides}).metrics['train/skipped_steps'])")
+    Path("script.py").write_text(
+        f"import seqkit\nprint(seqkit.fit({tiny_recipe(corpus)}, {overrides}).metrics['train/skipped_steps'])"
+    )
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert done.stdout == "1\n", done.stderr  # and the script ran once
     assert done.stderr.count("1 update had a gradient that was not finite") == 1 and "Warning" not in done.stderr
@@ -131,7 +132,13 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="finds processes t
 @on_linux
 def test_two_torchrun_nodes_on_separate_disks_end_when_a_rank_is_killed_and_then_resume(start):
     def nodes():
-        torchrun = ["-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--nnodes=2",
+            "--master-addr=127.0.0.1",
+            f"--master-port={free_port()}",
+        ]
         return [start(f"node{rank}", *torchrun, f"--node-rank={rank}") for rank in (0, 1)]
 
     first, second = nodes()

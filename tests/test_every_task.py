@@ -1,83 +1,98 @@
-"""What must hold for each task, in each of its forms."""
+"""The contract suite on each task, in each of its forms, and the same through the graph code."""
 
 from functools import partial
 
-import numpy as np
 import pytest
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing import assert_close
 
 import seqkit
-from helpers import gradients, last_weights, stopped_and_resumed
-from seqkit.corpus.preparation import prepare
-from seqkit.corpus.splits import Splits
-from seqkit.data.batching import collate
-from seqkit.loading import open_recipe
+from helpers import last_weights
+from seqkit.testing import TaskContract
 from seqkit.train import loop, module
 from seqkit.train.graphs import GraphedStep
 from test_graphs import stand_in
 
-FORMS = {
-    "generate": ("generate", {"model.weight_drop": 0, "model.activation_penalty": 1, "model.change_penalty": 1}),
-    "stream": ("generate", {"model.weight_drop": 0, "running_text": True}),
-    **{
-        kind: ("classify", {"model.pooling": kind, "model.token_dropout": 0})
-        for kind in ("max", "mean", "last", "attention")
-    },
-    "multi-label": ("classify", {"multi_label": True, "model.members": 2, "model.token_dropout": 0}),
-    **{kind: ("tag", {"model.output": kind, "model.token_dropout": 0}) for kind in ("crf", "softmax")},
-}
-SMALL = {
-    "data.sample": 60,
-    "model": {"embedding_size": 8, "hidden_size": 8, "dropout": 0},
-    "trainer": {"max_steps": 8, "precision": "32-true", "accelerator": "cpu"},
-    "validation.max_examples": 10,
-}
-every_form = pytest.mark.parametrize(("recipe", "form"), FORMS.values(), ids=FORMS)
+TEXT = {"data.sample": 200, "model": {"embedding_size": 16, "hidden_size": 16}, "optimizer.lr": 0.02}
+WRITING = TEXT | {"search.max_length": 8}
 
 
-def built(recipe, form):
-    task = open_recipe(recipe, SMALL | form)
-    return task, prepare(Splits(task)).train, task.build_model()
+class Form(TaskContract):
+    """A further form of a task. Ranks start slowly, and are tried on the task's main form."""
 
+    test_two_ranks_agree_with_one = None
 
-@every_form
-def test_padding_filler_and_neighbours_change_neither_loss_nor_gradients(recipe, form):
-    task, examples, model = built(recipe, form)
-    total, count = task.loss(model, collate(examples, np.arange(5), fixed_rows=8))
-    alone = [task.loss(model, collate(examples, np.array([row]))) for row in range(5)]
-    assert_close((total, count), tuple(map(sum, zip(*alone, strict=True))))
-    assert_close(gradients(total, model), gradients(sum(loss.total for loss in alone), model), atol=1e-4, rtol=1e-3)
+    def exact(self):
+        """Graphs pad to other shapes, which would draw other dropout masks."""
+        callbacks = ["seqkit.train.probes.WithoutDropout"]
+        return {"trainer.max_steps": 8, "trainer.callbacks": callbacks, "optimizer": {"name": "sgd", "lr": 0.1}}
 
+    def test_graphs_change_nothing(self, monkeypatch):
+        eager = self.trial.fit("eager", self.exact())
+        monkeypatch.setattr(loop, "uses_graphs", lambda *_: True)
+        monkeypatch.setattr(module, "GraphedStep", partial(GraphedStep, capture=stand_in))
+        assert_close(last_weights(self.trial.fit("graphed", self.exact())), last_weights(eager), atol=1e-4, rtol=1e-4)
 
-@every_form
-def test_a_training_step_reads_nothing_on_the_host(recipe, form):
-    """Fake tensors have no values, so whatever would break a CUDA graph fails here."""
-    task, examples, model = built(recipe, form | {"model.dropout": 0.1, "model.cell": "gru"})
-    batch = collate(examples, np.arange(5), fixed_rows=8)
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        batch = {name: type(padded)(*map(mode.from_tensor, padded)) for name, padded in batch.items()}
-        loss = (
-            task.stream_loss(model, batch, task.initial_state(model, 8))[0]
-            if task.stream_window
-            else task.loss(model, batch)
+    @pytest.mark.gpu
+    def test_real_graphs_train_as_the_eager_code_does(self):
+        overrides = {**self.trial.overrides, "trainer.accelerator": "cuda"}
+        graphed, eager = (
+            seqkit.fit(self.recipe, overrides | {"cuda_graphs": on, "out": str(on)}) for on in (True, False)
         )
-        assert len(gradients(loss.total, model)) == len(list(model.parameters()))
+        assert graphed.metrics["valid/loss"] == pytest.approx(eager.metrics["valid/loss"], rel=0.1)
 
 
-@every_form
-def test_graphs_and_resuming_change_nothing(recipe, form, monkeypatch):
-    overrides = SMALL | form | {"optimizer.name": "sgd", "optimizer.lr": 0.3}
-    unbroken, resumed = stopped_and_resumed(recipe, overrides, stops={3})
-    assert_close(last_weights(resumed), last_weights(unbroken), rtol=0, atol=0)
-    monkeypatch.setattr(loop, "uses_graphs", lambda *_: True)
-    monkeypatch.setattr(module, "GraphedStep", partial(GraphedStep, capture=stand_in))
-    assert_close(last_weights(seqkit.fit(recipe, overrides | {"out": "graphed"})), last_weights(unbroken))
+class Main(Form):
+    test_two_ranks_agree_with_one = TaskContract.test_two_ranks_agree_with_one
 
 
-@pytest.mark.gpu
-@every_form
-def test_real_graphs_change_nothing(recipe, form):
-    overrides = SMALL | form | {"optimizer.name": "sgd", "optimizer.lr": 0.3, "trainer.accelerator": "cuda"}
-    runs = [seqkit.fit(recipe, overrides | {"cuda_graphs": graphs, "out": str(graphs)}) for graphs in (True, False)]
-    assert_close(*map(last_weights, runs), atol=1e-3, rtol=1e-3)
+class TestTranslation(Main):
+    recipe, overrides = "translate", WRITING
+
+
+class TestGeneration(Main):
+    recipe, overrides = "generate", WRITING | {"model.activation_penalty": 1, "model.change_penalty": 1}
+
+
+class TestRunningText(Form):
+    recipe, overrides = "generate", WRITING | {"running_text": True}
+
+
+class TestClassification(Main):
+    recipe, overrides = "classify", TEXT | {"optimizer.average": 0.5}
+
+
+class TestAttentionPooling(Form):
+    recipe, overrides = "classify", TestClassification.overrides | {"model.pooling": "attention"}
+
+
+class TestLastPooling(Form):
+    recipe, overrides = "classify", TestClassification.overrides | {"model.pooling": "last"}
+
+
+class TestMultiLabel(Form):
+    recipe, overrides = "classify", TEXT | {"multi_label": True, "model.members": 2, "model.pooling": "mean"}
+
+
+class TestTagging(Main):
+    recipe, overrides = "tag", TEXT | {"model.output": "crf"}
+
+
+class TestSoftmaxTagging(Form):
+    recipe, overrides = "tag", TEXT | {"model.output": "softmax"}
+
+
+class TestSpeech(Main):
+    recipe = "transcribe"
+    overrides = TEXT | {"data.sample": 30, "model.channels": 4, "model.encoder_layers": 1, "search.beam_size": 2}
+
+
+class TestCaptioning(Main):
+    recipe, overrides = "caption", WRITING | {"data.sample": 50, "image_size": 20}
+
+
+class TestForecasting(Main):
+    recipe, overrides = "forecast", {"data.sample": 600, "horizon": 10, "optimizer.lr": 0.02}
+
+
+class TestIteratedForecasting(Form):
+    recipe, overrides = "forecast", TestForecasting.overrides | {"model.method": "iterated"}

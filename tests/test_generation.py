@@ -12,11 +12,11 @@ import torch
 from torch.testing import assert_close
 
 import seqkit
-from helpers import gradients, last_weights, pad, random_rows, stopped_and_resumed
+from helpers import CELLS, gradients, last_weights, pad, random_rows, stopped_and_resumed
 from seqkit.data import END
 from seqkit.data.batching import Stream
 from seqkit.data.examples import Examples
-from seqkit.nn import CELLS, Cell, Embedding, LockedDropout
+from seqkit.nn import Cell, Embedding, LockedDropout
 from seqkit_generation import music
 from seqkit_generation.model import LanguageModel
 from seqkit_generation.settings import LanguageModelSettings

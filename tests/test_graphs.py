@@ -20,7 +20,7 @@ def stand_in(function, sample):
     trained = [tensor for tensor in sample if tensor.requires_grad]
     warm = function(*sample)
     outputs = [output.detach().clone() for output in warm]
-    buffers = torch.autograd.grad(warm[0], trained, allow_unused=True)
+    buffers = torch.autograd.grad(warm[0].sum(), trained, allow_unused=True)
     buffers = [None if buffer is None else buffer.contiguous().clone() for buffer in buffers]
 
     class Replay(torch.autograd.Function):

@@ -3,8 +3,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from helpers import gradients, pad, random_rows
-from seqkit.nn import CELLS, Cell, Dropout, Embedding, Encoder, OutputLayer, Padded, embeddings
+from helpers import CELLS, gradients, pad, random_rows
+from seqkit.nn import Cell, Dropout, Embedding, Encoder, OutputLayer, Padded, embeddings
 from seqkit.nn.norms import MaskedBatchNorm
 
 

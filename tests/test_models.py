@@ -7,9 +7,9 @@ import torch
 from torch.testing import assert_close
 
 import reference
-from helpers import gradients, pad, random_rows, tiny_model
+from helpers import CELLS, SCORES, gradients, pad, random_rows, tiny_model
 from seqkit.data import START
-from seqkit.nn import CELLS, SCORES, fixed_weights
+from seqkit.nn import fixed_weights
 from seqkit.sections import EncoderDecoderSettings
 
 ALIGNMENTS = [{}, {"alignment": "local_m", "window": 1}, {"alignment": "local_p", "window": 2}]

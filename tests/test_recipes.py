@@ -6,7 +6,7 @@ import seqkit
 from helpers import tiny_recipe
 from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
-from seqkit.registry import load_task, shipped_recipes, task_entries
+from seqkit.registry import TASKS, load_task, shipped_recipes
 from seqkit.settings import describe
 
 
@@ -131,6 +131,6 @@ def test_shipped_recipes_are_valid(name):
     assert data.train or data.sample
 
 
-@pytest.mark.parametrize("name", task_entries())
+@pytest.mark.parametrize("name", TASKS.entries())
 def test_every_setting_is_described(name):
     assert [setting for setting, field in describe(load_task(name).recipe_class) if not field.description] == []

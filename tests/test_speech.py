@@ -69,7 +69,10 @@ def test_pitfall_19_clips_that_cannot_train_are_named_and_left_out(clips, capsys
     assert run.metrics["train/skipped_steps"] == 0 and math.isfinite(run.metrics["valid/loss"])
 
 
-@pytest.mark.parametrize(("name", "rate", "channels"), [("a.wav", 44_100, 2), ("a.FLAC", 48_000, 6), ("a.ogg", 22_050, 1), ("a.mp3", 32_000, 2)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("name", "rate", "channels"),
+    [("a.wav", 44_100, 2), ("a.FLAC", 48_000, 6), ("a.ogg", 22_050, 1), ("a.mp3", 32_000, 2)],
+)
 def test_pitfall_20_any_format_rate_and_channel_count_gives_the_same_words(run, clips, name, rate, channels):
     path, _ = clips[1]
     soundfile.write(name, np.tile(soxr.resample(soundfile.read(path)[0], 16_000, rate)[:, None] / 4, channels), rate)

@@ -57,8 +57,6 @@ def _without_held_out(pictures: Pictures, split: str, held_out: Mapping[str, Pic
         if shared and len(shared) == len(pictures):
             raise UserError(f"Each image of data.{split} is in data.{other} too. No image may be in two splits.")
         if shared:
-            say(
-                f"{split}: left out {counted(len(shared), 'image')} that {other} has too, the first at {shared[0].where}"
-            )
+            say(f"{split}: left out {counted(len(shared), 'image')} that {other} has too, as at {shared[0].where}")
         pictures = {key: record for key, record in pictures.items() if key not in theirs}
     return pictures

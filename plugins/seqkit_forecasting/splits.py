@@ -68,8 +68,8 @@ def find_periods(rows: Mapping[str, Iterable[Record]], settings: SplitSettings) 
             say_some([f"{own.where}: {note}" for note in own.notes])
             if name in earlier and earlier[name]["time"].times.max() >= own.times[0]:
                 raise UserError(
-                    f"data.{split} starts at {show_times(own.times[:1])[0]} ({own.where}), before {earlier[name].where} "
-                    "ends. Splits must follow each other in time."
+                    f"data.{split} starts at {show_times(own.times[:1])[0]} ({own.where}), before "
+                    f"{earlier[name].where} ends. Splits must follow each other in time."
                 )
             # A split's first forecasts read the end of the one before.
             earlier[name] = _joined(earlier[name], record) if name in earlier else record

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from seqkit.nn import (
-    CELLS,
     NORMS,
     CellStack,
     Embedding,
@@ -15,6 +14,7 @@ from seqkit.nn import (
     StepLinear,
     scan,
 )
+from seqkit.sections import drop_recurrent_weights, find_cell
 from seqkit_generation.settings import LanguageModelSettings
 
 
@@ -30,15 +30,14 @@ class LanguageModel(nn.Module):
         self.stack = CellStack(
             size,
             settings.hidden_size,
-            cell=CELLS[settings.cell],
+            cell=find_cell(settings.cell),
             layers=settings.layers,
             output_size=top_size,
             residual=settings.residual,
             norm=settings.norm,
             dropout=settings.dropout,
         )
-        for cell in self.stack.cells if settings.weight_drop else ():
-            cell.drop_recurrent_weights(settings.weight_drop)
+        drop_recurrent_weights(self.stack, settings.weight_drop)
         self.dropout, self.norm = LockedDropout(settings.dropout), NORMS[settings.norm](top_size)
         self.projection = StepLinear(top_size, size) if is_tied and settings.projection else nn.Identity()
         self.output = OutputLayer(embedding if is_tied else Embedding(embedding.num_embeddings, top_size))

@@ -27,7 +27,7 @@ from seqkit.data import (
 )
 from seqkit.errors import did_you_mean
 from seqkit.nn import Padded
-from seqkit.sections import build_embedding, embedding_defaults
+from seqkit.sections import build_embedding, embedding_defaults, has_weight_drop
 from seqkit.task import Carried, Fusable, Loss, Prediction, Scores, Task
 from seqkit_generation import music
 from seqkit_generation.model import LanguageModel
@@ -101,6 +101,7 @@ class Generation(Task[GenerationRecipe]):
             "running_text": self.stream_window is not None,
             "model.hidden_size": 256 if corpus.tokens < 200_000 else 512,
             "optimizer.weight_decay": 0.1,
+            **({} if has_weight_drop(self.recipe.model.cell) else {"model.weight_drop": 0.0}),
             **embedding_defaults(self.recipe.tokenizer),
         }
 

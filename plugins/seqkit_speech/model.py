@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from seqkit.data import PAD
-from seqkit.nn import Cell, Dropout, Padded
+from seqkit.nn import Dropout, Padded
+from seqkit.sections import drop_recurrent_weights
 from seqkit_speech.settings import ListenerSettings
 
 BLANK = PAD  # which no text holds
@@ -29,9 +30,7 @@ class Listener(nn.Module):
         self.projection = nn.Linear(channels * subsampled(mels, 4), settings.embedding_size)
         self.norm, self.dropout = nn.LayerNorm(settings.embedding_size), Dropout(settings.dropout)
         self.encoder = settings.encoder(settings.embedding_size)
-        for cell in self.encoder.modules() if settings.weight_drop else ():
-            if isinstance(cell, Cell):
-                cell.drop_recurrent_weights(settings.weight_drop)
+        drop_recurrent_weights(self.encoder, settings.weight_drop)
         self.output = nn.Linear(settings.hidden_size, vocabulary_size)
 
     def forward(self, audio: Padded) -> Padded:

@@ -107,7 +107,7 @@ class SpeechCTC(Task[SpeechRecipe]):
         if not (frames := len(example["audio"])):
             return "the clip is longer than data.max_length or max_input_length, in frames of 10 ms."
         if frames < (fewest := self._fewest_frames(example["text"])):
-            return f"the clip has {frames} frames, but its transcript needs {fewest}; a lower model.subsampling needs fewer."
+            return f"the clip has {frames} frames, but its transcript needs {fewest}. Lower model.subsampling."
         return None
 
     def augment(self, example: Mapping[str, Any], rng: np.random.Generator) -> Example:

@@ -4,3 +4,4 @@
 task: captioning
 data: {train: train.csv.gz, valid: val.csv, test: test.csv, media: images.tar}
 features: {model: facebook/dinov2-small}
+search: {length_penalty: 0.5}

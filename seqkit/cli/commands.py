@@ -100,7 +100,26 @@ def prepare(recipe: Recipe, settings: Settings = None) -> None:
 @app.command()
 def tasks(name: Name = None) -> None:
     """List the installed tasks, or one task's settings."""
-    print(output.task_settings(name) if name else output.task_list())
+    from seqkit.reference import task_settings
+
+    print(task_settings(name) if name else output.task_list())
+
+
+@app.command()
+def schema() -> None:
+    """Print a JSON Schema of all installed tasks' recipes, for completion in editors."""
+    from seqkit.reference import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+
+
+@app.command()
+def new_task(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Write an installable plugin package in ./NAME, with the task NAME."""
+    from seqkit.cli.scaffold import write_package
+
+    folder = write_package(name)
+    print(f"Wrote {folder}/. Next:\n  pip install -e {folder}\n  seqkit fit {folder}/recipe.yaml\n  pytest {folder}")
 
 
 @app.command()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -37,39 +36,27 @@ def results(scores: Scores, tables: dict[str, Table]) -> str:
 
 
 def print_run(run: Run) -> None:
+    from seqkit.registry import is_import_path
+
     print(results(run.metrics, run.tables))
     for record, prediction in run.samples:
         values = [*record.values.items(), ("predicted", prediction.text)]
         print("\n" + table((name, " ".join(_show(value)[:_LONGEST_SAMPLE].split())) for name, value in values))
-    print(f"\nTry next: seqkit predict {shlex.quote(str(run.folder))}")
+    task = [f"task={run.task}"] if is_import_path(run.task) else []
+    print(f"\nTry next: {shlex.join(['seqkit', 'predict', str(run.folder), *task])}")
 
 
 def task_list() -> str:
     from seqkit.errors import UserError
-    from seqkit.registry import load_task, task_entries
+    from seqkit.registry import TASKS, load_task, package_of
 
     def summary(name: str) -> str:
         try:
             return (load_task(name).__doc__ or "").partition("\n")[0]
         except UserError as error:
-            return str(error)
+            return " ".join(str(error).split())
 
-    return table((name, summary(name)) for name in task_entries())
-
-
-def task_settings(name: str) -> str:
-    from seqkit.registry import load_task
-    from seqkit.settings import choices, conditions, describe, show
-
-    task = load_task(name)
-    lines = [f"{name}: {task.__doc__}", f"Fields: {', '.join(task.fields)}", ""]
-    for setting, field in describe(task.recipe_class):
-        notes = [field.description or "", *(f"Only when {only}." for only in conditions(field))]
-        if options := choices(field.annotation):
-            notes.append(f"Choices: {', '.join(options)}.")
-        lines.append(f"{setting}: {'(no default)' if field.is_required() else show(field.default)}")
-        lines += textwrap.wrap(" ".join(notes), 100, initial_indent="    ", subsequent_indent="    ")
-    return "\n".join(lines)
+    return table((name, ", ".join(map(package_of, each)), summary(name)) for name, each in TASKS.entries().items())
 
 
 def recipe_list() -> str:

@@ -17,6 +17,7 @@ from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, configure
 from seqkit.nn.precision import default_device
 from seqkit.recipe import Recipe
+from seqkit.registry import TASKS, is_import_path, package_of
 from seqkit.settings import flatten, is_under, layer, nest
 from seqkit.task import Task
 
@@ -36,8 +37,9 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     paths = nest({name: name if name in companions else None for name in files})
     settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), paths)
     settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
+    package = None if is_import_path(recipe.task) else package_of(TASKS.entry(recipe.task))
     with replacing_folder(folder) as draft:
-        write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "recipe": settings})
+        write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "package": package, "recipe": settings})
         try:
             safetensors.torch.save_model(model, str(draft / _WEIGHTS))
         except SafetensorError as error:  # as which the library reports a full disk
@@ -67,10 +69,9 @@ def load_model(
     if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
         raise UserError(f"{folder / _SETTINGS} does not hold the settings of a seqkit model.")
     check_format(stored.get("format_version"), folder)
-    if "task" in overrides:
-        raise UserError("task cannot change after training.")
+    _check_task(stored, overrides.get("task"), folder)
     task = configure(stored["recipe"], overrides, folder)
-    allowed = (*task.recipe.inference_settings, *READING_SETTINGS)
+    allowed = ("task", *task.recipe.inference_settings, *READING_SETTINGS)
     for name in flatten(nest(overrides)):
         if not is_under(name, allowed):
             raise UserError(f"{name} cannot change after training. What can: {', '.join(allowed)}.")
@@ -82,6 +83,22 @@ def load_model(
         raise UserError(f"The model in {folder} is incomplete or damaged: {error!r}") from error
     device = device or default_device()
     return Predictor(task, model.to(device).eval(), device)
+
+
+def _check_task(stored: dict[str, Any], given: object, folder: Path) -> None:
+    """A folder may name an installed task. Only the user may name a module to import."""
+    name = str(stored["recipe"].get("task"))
+    if given is not None:
+        if given != name and not is_import_path(f"{name}{given}"):
+            raise UserError("task cannot change after training.")
+    elif is_import_path(name):
+        raise UserError(
+            f"The model in {folder} was trained with {name}, and a model folder never imports code by itself. "
+            f"If you trust that module, add task={name}"
+        )
+    elif name not in TASKS.entries():
+        source = f" from the package {stored['package']}" if stored.get("package") else ""
+        raise UserError(f"The model in {folder} needs the task {name}{source}, which is not installed.")
 
 
 def check_format(version: object, path: Path) -> None:

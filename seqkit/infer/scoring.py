@@ -32,7 +32,7 @@ def test_model(ranks: Ranks, path: str | os.PathLike[str], overrides: Overrides 
         changes = {name: value for name, value in flatten(nest(overrides or {})).items() if name.startswith("data.")}
         if "data.dir" in changes:
             raise UserError("data.dir says where data.test starts, so give data.test too.")
-        splits = Splits(configure(run.read().resolved, changes, Path.cwd()))
+        splits = Splits(configure(run.read().resolved, changes | {"task": predictor.task.recipe.task}, Path.cwd()))
     if not splits.has("test"):
         raise UserError("The model has no test data of its own. Name some with data.test=FILE.")
     records = splits.read_test(report=True)

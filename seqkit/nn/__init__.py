@@ -1,7 +1,7 @@
 """Cells, the time loop, encoders, attention and decoders. Needs only torch."""
 
 from seqkit.nn.attention import GlobalAttention, MonotonicAttention, PredictiveAttention
-from seqkit.nn.cells import CELLS, Cell, ElmanCell, GRUCell, LSTMCell
+from seqkit.nn.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqkit.nn.decoders import BahdanauDecoder, Decoder, LuongDecoder, PlainDecoder
 from seqkit.nn.embeddings import Embedding, OutputLayer
 from seqkit.nn.encoder import Encoded, Encoder
@@ -11,14 +11,12 @@ from seqkit.nn.loop import fixed_weights, scan
 from seqkit.nn.norms import NORMS
 from seqkit.nn.padding import Padded
 from seqkit.nn.pointwise import Dropout, LockedDropout
-from seqkit.nn.scores import SCORES, AdditiveScore, DotScore, GeneralScore, MLPScore, Score
+from seqkit.nn.scores import AdditiveScore, DotScore, GeneralScore, MLPScore, Score
 from seqkit.nn.stack import CellStack, StackState
 from seqkit.nn.writer import TokenWriter
 
 __all__ = [
-    "CELLS",
     "NORMS",
-    "SCORES",
     "AdditiveScore",
     "BahdanauDecoder",
     "Cell",

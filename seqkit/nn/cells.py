@@ -1,7 +1,6 @@
 """Recurrent cells. Each is one pure step, `(input, state) -> (output, state)`."""
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -43,8 +42,10 @@ class Cell(nn.Module):
         return scan(self, self.project(inputs), state or self.zero_state(inputs))
 
     def drop_recurrent_weights(self, p: float) -> None:
-        """Turn on weight drop (Merity et al., 2018) for the weights that read the state."""
-        raise NotImplementedError(f"{type(self).__name__} has no weight drop")
+        """Turn on weight drop (Merity et al., 2018) in `from_hidden`, the `StepLinear` that reads the state."""
+        if not isinstance(layer := getattr(self, "from_hidden", None), StepLinear):
+            raise NotImplementedError(f"{type(self).__name__} has no StepLinear named from_hidden")
+        layer.weight_drop = p
 
     def zero_state(self, inputs: Tensor) -> CellState:
         return self.initial_state(at_least_float32(inputs.new_zeros(inputs.shape[1], self.hidden_size)))
@@ -71,9 +72,6 @@ class _StandardCell(Cell):
         if inputs.is_cuda or (inputs.is_cpu and is_fused_on_cpu):
             return self.run_library(inputs, state)
         return super().run(inputs, state)
-
-    def drop_recurrent_weights(self, p: float) -> None:
-        self.from_hidden.weight_drop = p
 
     def kernel(self) -> Callable[..., tuple[Tensor, ...]]:
         raise NotImplementedError
@@ -159,11 +157,8 @@ class GRUCell(_StandardCell):
         return torch.gru
 
 
-CellFactory = Callable[[int, int], Cell]  # (input size, hidden size)
+def relu_elman_cell(input_size: int, hidden_size: int) -> ElmanCell:
+    return ElmanCell(input_size, hidden_size, relu=True)
 
-CELLS: dict[str, CellFactory] = {
-    "lstm": LSTMCell,
-    "gru": GRUCell,
-    "elman_tanh": ElmanCell,
-    "elman_relu": partial(ElmanCell, relu=True),
-}
+
+CellFactory = Callable[[int, int], Cell]  # (input size, hidden size)

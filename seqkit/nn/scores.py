@@ -1,7 +1,6 @@
 """Attention scores: how well a decoder state (the query) matches each source position."""
 
 import math
-from collections.abc import Callable
 
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -78,12 +77,3 @@ class MLPScore(AdditiveScore):
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         return F.logsigmoid(at_least_float32(super().forward(queries, keys)))
-
-
-SCORES: dict[str, Callable[[int], Score]] = {
-    "dot": DotScore,
-    "general": GeneralScore,
-    "additive": AdditiveScore,
-    "concat": AdditiveScore,
-    "mlp": MLPScore,
-}

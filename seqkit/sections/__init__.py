@@ -9,13 +9,16 @@ from seqkit.sections.model import (
     EncoderDecoderSettings,
     EncoderSettings,
     Probability,
+    drop_recurrent_weights,
     find_cell,
+    has_weight_drop,
 )
 from seqkit.sections.reader import ReaderRecipe, ReaderSettings, SequenceReader
 from seqkit.sections.search import SearchSettings
 
 __all__ = [
     "CellName",
+    "DecoderSettings",
     "EncoderDecoderSettings",
     "EncoderSettings",
     "FrozenInput",
@@ -25,10 +28,11 @@ __all__ = [
     "SearchSettings",
     "SequenceReader",
     "build_embedding",
+    "drop_recurrent_weights",
     "embedding_defaults",
     "extraction",
     "find_cell",
+    "has_weight_drop",
     "load_backbone",
-    "DecoderSettings",
     "load_language_model",
 ]

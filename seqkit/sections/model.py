@@ -1,19 +1,42 @@
 """The `model` section: from settings to encoders and decoders."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
+import torch
 from pydantic import Field, PositiveInt
 
 from seqkit import nn
 from seqkit.data import START
-from seqkit.settings import Only, Settings
+from seqkit.errors import UserError
+from seqkit.registry import ATTENTIONS, CELLS
+from seqkit.settings import Only, Registered, Settings
 
-CellName = Literal["lstm", "gru", "elman_tanh", "elman_relu"]
+CellName = Annotated[str, Registered(CELLS)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 
 
 def find_cell(name: str) -> nn.cells.CellFactory:
-    return nn.CELLS[name]
+    """What makes a cell of this name from an input size and a hidden size."""
+    factory: nn.cells.CellFactory = CELLS.load(name)
+    return factory
+
+
+def has_weight_drop(cell: str) -> bool:
+    with torch.random.fork_rng([]), suppress(NotImplementedError):
+        find_cell(cell)(2, 2).drop_recurrent_weights(0.0)
+        return True
+    return False
+
+
+def drop_recurrent_weights(model: torch.nn.Module, p: float) -> None:
+    """For `model.weight_drop`, in all of a model's cells."""
+    try:
+        for cell in model.modules() if p else ():
+            if isinstance(cell, nn.Cell):
+                cell.drop_recurrent_weights(p)
+    except NotImplementedError as error:
+        raise UserError(f"model.weight_drop must be 0 with this cell: {error}.") from None
 
 
 class LayerSettings(Settings):
@@ -57,9 +80,7 @@ class DecoderSettings(LayerSettings):
     """The decoder's depth."""
     attention: Literal["luong", "bahdanau", "none"] = "luong"
     """luong attends after the cell and bahdanau before it; none reads one context vector."""
-    score: Annotated[
-        Literal["dot", "general", "additive", "concat", "mlp"] | None, Only("attention", "luong", "bahdanau")
-    ] = None
+    score: Annotated[str | None, Registered(ATTENTIONS), Only("attention", "luong", "bahdanau")] = None
     """How source positions are scored. By default general for luong and additive for bahdanau."""
     alignment: Annotated[Literal["global", "local_m", "local_p"], Only("attention", "luong", "bahdanau")] = "global"
     """Attend everywhere, near the current step (local_m), or near a predicted position (local_p)."""
@@ -104,7 +125,7 @@ class DecoderSettings(LayerSettings):
                 return nn.LuongDecoder(stack, self._attention("general"), output_size, self.dropout, self.input_feeding)
 
     def _attention(self, usual_score: str) -> nn.GlobalAttention:
-        score = nn.SCORES[self.score or usual_score](self.hidden_size)
+        score = ATTENTIONS.load(self.score or usual_score)(self.hidden_size)
         match self.alignment:
             case "global":
                 return nn.GlobalAttention(score)

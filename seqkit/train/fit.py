@@ -56,7 +56,7 @@ def _fit(ranks: Ranks, task_class: type[Task[Any]], recipe: Recipe, name: str) -
     with folder.claimed() if ranks.is_first else nullcontext():
         if ranks.from_first(lambda: folder.is_finished(recipe.given())):
             say(f"{folder.path} is finished; raise trainer.max_epochs or trainer.max_steps to train on")
-            return Run(folder.path, ranks.from_first(lambda: read_json(folder.metrics)))
+            return Run(recipe.task, folder.path, ranks.from_first(lambda: read_json(folder.metrics)))
         return _train_and_conclude(ranks, splits, folder)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 from seqkit.console import counted, say
@@ -13,6 +14,7 @@ from seqkit.files import json_line, write_json, write_text
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
+from seqkit.loading import Overrides
 from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe
 from seqkit.run_folder import RunFolder
@@ -25,13 +27,14 @@ _SAMPLES = 3
 
 @dataclass(frozen=True)
 class Run:
+    task: str
     folder: Path
     metrics: Scores  # as in metrics.json
     tables: dict[str, Table] = field(default_factory=dict)  # as in report.json
     samples: list[tuple[Record, Prediction]] = field(default_factory=list)
 
-    def load(self) -> Predictor:
-        return load_model(self.folder)
+    def load(self, overrides: Overrides | None = None, device: torch.device | None = None) -> Predictor:
+        return load_model(self.folder, {"task": self.task, **(overrides or {})}, device)
 
 
 def conclude(
@@ -74,7 +77,9 @@ def conclude(
         write_json(folder.metrics, metrics)
     complete = [record for record in records if record.is_complete]
     shown = task.to_show(complete[:: max(1, len(complete) // _SAMPLES)][:_SAMPLES])
-    return Run(folder.path, metrics, tables, list(zip(shown, predictor.predict_records(shown), strict=True)))
+    return Run(
+        task.recipe.task, folder.path, metrics, tables, list(zip(shown, predictor.predict_records(shown), strict=True))
+    )
 
 
 def _best_weights(recipe: Recipe, state: RunState, folder: RunFolder) -> tuple[dict[str, Tensor], RunState]:

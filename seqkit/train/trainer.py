@@ -46,7 +46,12 @@ def quiet_lightning() -> Iterator[None]:
     logs = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
     levels = [log.level for log in logs]
     with warnings.catch_warnings():
-        for message in (".*smaller than the logging interval", ".*LeafSpec", "RNN module weights are not part of"):
+        for message in (
+            ".*smaller than the logging interval",
+            ".*LeafSpec",
+            "Grad strides do not match",
+            "RNN module weights are not part of",
+        ):
             warnings.filterwarnings("ignore", message)
         try:
             for log in logs:

@@ -1,0 +1,3 @@
+from seqkit_reading.task import ReadingTask
+
+__all__ = ["ReadingTask"]

@@ -1,0 +1,5 @@
+from seqkit.testing import TaskContract
+
+
+class TestReading(TaskContract):
+    recipe = "reading/starter"
