@@ -2,4 +2,4 @@
 # For your own data, add data.train=manifest.tsv, with the columns audio and text.
 task: speech_ctc
 data:
-  sample: 300  # synthetic clips, used only while data.train is not set
+  sample: 200  # synthetic clips, used only while data.train is not set

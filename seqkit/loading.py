@@ -13,9 +13,10 @@ from seqkit.data.lines import read_lines
 from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
 from seqkit.recipe import SPLITS, Recipe
-from seqkit.registry import TASKS, find_recipe, is_import_path, load_task, look_in
+from seqkit.registry import TASKS, find_recipe, is_import_path
 from seqkit.settings import Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
 from seqkit.task import Task
+from seqkit.task_import import load_task, look_in
 from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]

@@ -168,8 +168,10 @@ class TrainerSettings(Settings):
 
 
 class Recipe(Settings):
-    inference_settings: ClassVar[tuple[str, ...]] = ("precision", "batch_size", "max_input_length")
+    inference_settings: ClassVar[tuple[str, ...]] = ("precision", "batch_size", "max_input_length", "search")
     """The settings and sections that may change after training."""
+    reading_settings: ClassVar[tuple[str, ...]] = ()
+    """The task's settings that say how a file is read. They decide a run, and may differ for a later file."""
     model_only_settings: ClassVar[tuple[str, ...]] = ()
     """The task's settings and sections that `learn` and `encode` never read, so that the cache outlives a change."""
 

@@ -10,8 +10,9 @@ from pydantic.json_schema import models_json_schema
 
 from seqkit.errors import UserError
 from seqkit.recipe import Recipe
-from seqkit.registry import TASKS, load_task
+from seqkit.registry import TASKS
 from seqkit.settings import conditions, describe, field_choices, show
+from seqkit.task_import import load_task
 
 
 def _notes(field: FieldInfo) -> str:

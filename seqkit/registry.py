@@ -1,20 +1,15 @@
 """Finding installed tasks, cells, attention scores and recipes. Nothing is imported until it is asked for."""
 
 import importlib.util
-import os
 import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from seqkit.errors import UserError, did_you_mean
-
-if TYPE_CHECKING:
-    from seqkit.task import Task
 
 
 @dataclass(frozen=True)
@@ -71,41 +66,6 @@ def _extra_requirements(entry: EntryPoint) -> list[str]:
 
 def is_import_path(name: str) -> bool:
     return ":" in name
-
-
-def load_task(name: str) -> "type[Task[Any]]":
-    """Import one task, and no other: an installed one, or `module:Class`."""
-    from seqkit.task import CONTRACT_VERSION, Task
-
-    task = _import_task(name) if is_import_path(name) else TASKS.load(name)
-    title = f"The task {name}" + ("" if is_import_path(name) else f" of {package_of(TASKS.entry(name))}")
-    if not (isinstance(task, type) and issubclass(task, Task)):
-        raise UserError(f"{title} is not a subclass of seqkit.task.Task.")
-    if task.contract != CONTRACT_VERSION:
-        older = "seqkit" if task.contract > CONTRACT_VERSION else "the plugin"
-        raise UserError(
-            f"{title} is built for contract version {task.contract}, but this seqkit has {CONTRACT_VERSION}. "
-            f"Upgrade {older}."
-        )
-    unset = (part for part in ("recipe_class", "fields", "inputs") if not hasattr(task, part))
-    if missing := sorted({*task.__abstractmethods__, *unset}):
-        raise UserError(f"{title} lacks {', '.join(missing)}.")
-    return task
-
-
-def _import_task(name: str) -> Any:
-    look_in(Path.cwd())
-    try:
-        return resolve_name(name)
-    except (Exception, SystemExit) as error:
-        raise UserError(f"The task {name} fails to import: {error!r}") from error
-
-
-def look_in(folder: Path) -> None:
-    """Let `module:Class` find its module in this folder, unless an installed one has that name."""
-    if (entry := os.path.abspath(folder)) not in sys.path:
-        sys.path.append(entry)
-    importlib.invalidate_caches()
 
 
 def shipped_recipes() -> dict[str, Path]:

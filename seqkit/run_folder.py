@@ -45,6 +45,7 @@ class RunRecord:
     resolved: Values  # all settings
     fingerprints: dict[str, str]
     finished: bool = False
+    code: str = ""  # a digest of the task's
 
     def differences(self, recipe: Recipe, fingerprints: dict[str, str]) -> list[str]:
         """What makes this recipe another run."""

@@ -171,3 +171,11 @@ def test_cider_of_cases_worked_by_hand():
     expected = 10 * (2 / math.sqrt(2 * 4) + 1 / math.sqrt(3)) / 4 * np.exp(-4 / 72) / 2
     assert cider(["a b", "x"], references) == pytest.approx(expected)
     assert cider(["a", "a"], [["a b"], ["a c"]]) == 0  # a word that every image has says nothing
+
+
+def test_unreadable_images_are_never_split_off_for_validation(folder, capsys):
+    for number in range(12):
+        Path(f"{number}.png").write_text(f"no picture {number}")
+    write_table("a.csv", [(path, "A picture.") for path in (*Path().glob("*.png"), *(folder / "images").iterdir())])
+    assert "train: 53 examples; valid: 43" in seqkit.check(SMALL, {"data.train": "a.csv", "validation.share": 0.4})
+    assert "dropped 12 examples" in capsys.readouterr().err

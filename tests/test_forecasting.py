@@ -167,6 +167,7 @@ def test_a_file_as_vendors_save_it_gives_the_clean_files_forecast(run, header, s
         ("date,close", ["2020-01-01,1", "2020-01-02,1", "2020-01-03,1", "2990-01-01,2"], "not evenly spaced"),
         ("date,close", ["2020-01-01,", "2020-01-02,"], "fewer than two times"),
         ("date,close", ["2020-01-01,1", "2020-01-02,2"], "too few"),
+        ("date,Close,Close", ["2020-01-01,1,2", "2020-01-02,2,3"], "distinct names"),
         ("a,b", ["1,2", "3,4"], "no column of dates"),
         ("date,close", [], "no rows"),
     ],
@@ -208,11 +209,13 @@ def test_named_splits_read_the_past_of_the_one_before_and_must_follow_it():
     ("cells", "following"),
     [
         ("2019-11-30 2019-12-31 2020-01-31", ["2020-02-29", "2020-03-31"]),
+        ("2018-12-28 2019-01-28 2019-02-28", ["2019-03-28", "2019-04-28"]),
+        ("2019-09-30 2019-10-31 2019-11-29", ["2019-12-31", "2020-01-31"]),
         ("2020-01 2020-02 2020-03", ["2020-04-01", "2020-05-01"]),
         ("2020Q3 2020-Q4 2021Q1", ["2021-04-01", "2021-07-01"]),
         ("1999 2000 2001", ["2002-01-01", "2003-01-01"]),
         ("2020-01-03 2020-01-10 2020-01-17", ["2020-01-24", "2020-01-31"]),
-        ("2020-10-25T02:00+02:00 2020-10-25T02:00+01:00", ["2020-10-25 02:00:00", "2020-10-25 03:00:00"]),
+        ("2020-10-25T02:00+02:00 2020-10-25T02:00+01:00", ["2020-10-25 03:00:00", "2020-10-25 04:00:00"]),
         ("1/13/2020,11:30PM 1/14/2020,12:00AM", ["2020-01-14 00:30:00", "2020-01-14 01:00:00"]),
     ],
 )
@@ -229,7 +232,7 @@ def test_any_cells_end_in_values_or_a_clear_error():
     )
     for _ in range(4000):
         cell = "".join(rng.choices(parts, k=rng.randint(0, 6)))
-        for parse in (lambda: parse_dates([cell], True), lambda: parse_numbers([[cell]], ".", ",")):  # noqa: B023
+        for parse in (lambda: parse_dates([cell], True), lambda: parse_numbers([[cell]], ".", ",", print)):  # noqa: B023
             try:
                 read += len(parse())
             except BadCell as error:
@@ -242,3 +245,66 @@ def test_real_vendor_files_work_unedited(real_data, name):
     run = seqkit.fit("forecast", {"data.train": real_data / "stocks" / f"{name}.csv", "trainer.max_steps": 2})
     (found,) = run.load().predict_files(real_data / "stocks" / f"{name}.csv")
     assert found.header.split(",")[1].lower() in ("close", "zamkniecie") and len(found.details["time"]) == 22
+
+
+def series_of(header, rows, **overrides):
+    return Splits(open_recipe(SMALL, {"data.train": write(rows, header), **overrides})).read_test()[0]["values"].series
+
+
+def test_how_numbers_are_read_decides_the_cache_and_the_run(capsys):
+    overrides = {"data.train": write(f'{day:%F},"1.{at % 900:03}"' for at, day in enumerate(DAYS)), "out": "run"}
+    assert seqkit.prepare(SMALL, overrides) != seqkit.prepare(SMALL, overrides | {"decimal": ","})
+    assert "'1.000' is read as 1, since commas separate the columns; if it means 1000" in capsys.readouterr().err
+    seqkit.fit(SMALL, overrides | {"trainer.max_steps": 1})
+    with pytest.raises(seqkit.UserError, match="differs in decimal"):
+        seqkit.fit(SMALL, overrides | {"trainer.max_steps": 1, "decimal": ","})
+
+
+def test_variables_are_matched_by_name_between_files():
+    write((f"{day:%F},1,2" for day in DAYS[:300]), "date,a,b", "1.csv")
+    write((f"{day:%F},2,1" for day in DAYS[300:]), "date,B,A", "2.csv")
+    assert (Splits(open_recipe(SMALL, {"data.train": "*.csv"})).read_test()[0]["values"].series.values == [1, 2]).all()
+    write((f"{day:%F},2,1" for day in DAYS[300:]), "date,x,a", "2.csv")
+    with pytest.raises(seqkit.UserError, match="2.csv has x, a, but should have a, b"):
+        seqkit.check(SMALL, {"data.train": "*.csv"})
+
+
+def test_copies_of_a_series_are_no_further_evidence_and_a_stub_is_left_out(run):
+    def scores(names):
+        rows = [f"{day:%F},{name},{price}" for name in names for day, price in zip(DAYS, PRICES, strict=True)]
+        return seqkit.test(run.folder, {"data.test": write([*rows, "2020-01-02,stub,1"], "date,ticker,close")})
+
+    assert scores("abcd")["test/mse_bound"] == pytest.approx(scores("a")["test/mse_bound"])
+
+
+def test_a_constant_and_a_late_series_get_sound_units():
+    rows = [f"{day:%F},rate,{0.1 if at < 600 else 0.25}" for at, day in enumerate(DAYS)]
+    rows += [f"{day:%F},late,{price}" for day, price in list(zip(DAYS, PRICES, strict=True))[482:]]
+    records = Splits(open_recipe(SMALL, {"data.train": write(rows, "date,ticker,close")})).read_test()
+    scales = {each["values"].series.name: each["scale"][0] for each in records}
+    assert scales["rate"] == 0.1 and 40 < scales["late"] < 80
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "last"),
+    [
+        ("Year,Revenue", [f"{1950 + n},${1200 + n}" for n in range(60)], "2009-01-01"),
+        ("date,close", [f"{datetime(1968, 1, 1) + timedelta(n):%m/%d/%y},{n}" for n in range(732)], "1970-01-01"),
+        ("date,close", [f"{datetime(2021, 1, 1) + timedelta(n):%y-%m-%d},{n}" for n in range(200)], "2021-07-19"),
+        ("date,close", [f"{datetime(2021, 1, 1) + timedelta(n):%d-%m-%y},{n}" for n in range(200)], "2021-07-19"),
+        (
+            "t,close",
+            [f"{day:%F} {hour}:30-0{4 + day.month // 7}:00,1" for day in DAYS[:200] for hour in (14, 15)],
+            f"{DAYS[199]:%F} 15:30:00",
+        ),
+    ],
+)
+def test_the_right_column_century_and_clock_are_read(header, rows, last):
+    assert show_times(series_of(header, rows).times[-1:]) == [last]
+
+
+def test_forecasts_of_several_files_name_them_and_shards_share_one_header(run):
+    files = clean(), clean(2 * PRICES, "b.csv")
+    whole = command("predict", run.folder, *files)[1]
+    assert [row["series"] for row in csv.DictReader(io.StringIO(whole))] == ["a.csv"] * 22 + ["b.csv"] * 22
+    assert "".join(command("predict", run.folder, *files, f"shard={at}/2")[1] for at in (0, 1)) == whole

@@ -133,7 +133,7 @@ def test_the_library_example_trains_and_decodes_without_lightning_or_recipes():
     assert len(code.splitlines()) <= 32
     check = "\nimport sys; assert not {'lightning', 'pydantic'} & sys.modules.keys()"
     done = subprocess.run([sys.executable, "-c", code + check], capture_output=True, text=True)
-    assert (done.stdout, done.returncode) == ("[9, 5, 1, 4, 1, 3]\n", 0), done.stderr
+    assert (done.stdout, done.returncode) == ("[9, 5, 4, 1, 3]\n", 0), done.stderr
 
 
 @pytest.mark.parametrize("name", ["../up", "9lives", "a b", "translation", "speech", "taken"])

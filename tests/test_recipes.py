@@ -6,8 +6,9 @@ import seqkit
 from helpers import tiny_recipe
 from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
-from seqkit.registry import TASKS, load_task, shipped_recipes
+from seqkit.registry import TASKS, shipped_recipes
 from seqkit.settings import describe
+from seqkit.task_import import load_task
 
 
 @pytest.mark.parametrize(

@@ -260,3 +260,10 @@ def test_only_words_that_training_lacks_are_penalised(run):
     known = fusion.KnownWords(task.assets["words"], task.assets["tokenizer"], 10)
     prefixes = task.assets["tokenizer"].encode(["sola mef", "sola mef ", "sola meo", "sola mefi"])
     assert (known(prefixes, False), known(prefixes, True)) == ([0, -10, -10, 0], [-10, -10, -10, 0])
+
+
+@pytest.mark.parametrize(("speakers", "held_out"), [("x" * 18 + "lj", 1), ("x" * 20, 1)])
+def test_a_speaker_with_most_of_the_clips_stays_in_training(clips, speakers, held_out):
+    rows = (f"{path},{text},{speaker}\n" for (path, text), speaker in zip(clips, speakers, strict=False))
+    Path("a.csv").write_text("audio,text,speaker\n" + "".join(rows))
+    assert f"train: {20 - held_out} examples; valid: {held_out}" in seqkit.check(SMALL, {"data.train": "a.csv"})

@@ -25,7 +25,7 @@ class CaptionerSettings(DecoderSettings):
 
 
 class CaptioningRecipe(Recipe):
-    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "search", "bleu_tokenizer")
+    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "bleu_tokenizer")
     model_only_settings: ClassVar[tuple[str, ...]] = ("model",)
 
     features: GridSettings | None = GridSettings()

@@ -1,11 +1,14 @@
 """From rows of an image and a caption to splits that share no picture."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from seqkit import UserError
 from seqkit.console import counted, say
-from seqkit.data import Media, Record, content_key
+from seqkit.data import Media, Record, content_key, open_image
+from seqkit.errors import Unusable
 from seqkit.parallel import in_threads
 from seqkit.recipe import ValidationSettings
 
@@ -22,8 +25,9 @@ def arrange_by_picture(rows: Mapping[str, Iterable[Record]], validation: Validat
         if len(train) < 2:
             raise UserError("data.train has too few different images to split some off for validation. Set data.valid.")
         count = min(validation.max_examples, max(1, int(validation.share * len(train))))
-        splits["valid"] = {key: train.pop(key) for key in sorted(train)[:count]}
-        say(f"valid: {counted(count, 'image')}, split off the training data")
+        readable = (key for key in sorted(train) if _is_readable(train[key]))  # training names the others
+        splits["valid"] = {key: train.pop(key) for key in islice(readable, count)}
+        say(f"valid: {counted(len(splits['valid']), 'image')}, split off the training data")
     arranged = {split: list(pictures.values()) for split, pictures in splits.items()}
     if "train" in arranged:
         arranged["train"] = [
@@ -32,6 +36,12 @@ def arrange_by_picture(rows: Mapping[str, Iterable[Record]], validation: Validat
             for caption in record["caption"]
         ]
     return arranged
+
+
+def _is_readable(record: Record) -> bool:
+    with suppress(Unusable):
+        return bool(open_image(Media.of(record, "image")))
+    return False
 
 
 def _pictures(rows: Iterable[Record], split: str) -> Pictures:

@@ -1,6 +1,5 @@
 """Scoring forecasts from rolling origins, always beside the naive forecast that repeats the last value."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 
 from seqkit.data import Record
 from seqkit.task import Prediction, Scores, Table
-from seqkit_forecasting.series import Series
 
 _SHOWN_STEPS = 6
 
@@ -54,12 +52,12 @@ class Backtest:
         return {**figures, "mse_bound": bound, "verdict": verdict}
 
     def _standard_error(self) -> float:
-        """Of mse less naive_mse. Forecasts that overlap share their errors, so a whole horizon counts as one trial."""
+        """Of mse less naive_mse. Forecasts near in time share their errors, even across series, and count as one."""
         gains, horizon = np.nansum(self.naive_errors**2 - self.errors**2, (1, 2)), self.errors.shape[1]
-        trials: dict[tuple[Series, int], float] = defaultdict(float)
-        for record, gain in zip(self.records, gains, strict=True):
-            trials[record["future"].series, record["future"].start // horizon] += gain
-        sums = np.array(list(trials.values()))
+        futures = [record["future"] for record in self.records]
+        times = np.unique(np.concatenate([series.times for series in {future.series for future in futures}]))
+        blocks = times.searchsorted([future.series.times[future.start] for future in futures]) // horizon
+        sums = np.bincount(np.unique(blocks, return_inverse=True)[1], gains)
         spread = sums.std(ddof=1) * len(sums) ** 0.5 if len(sums) > 2 else abs(sums).sum()
         return float(spread / max(1, self.known.sum()))
 

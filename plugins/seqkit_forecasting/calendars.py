@@ -15,6 +15,7 @@ DAY, WEEK = 86_400, 7 * 86_400
 class Calendar:
     seconds: int = 0  # between steps, unless `months` is set
     months: int = 0
+    day: int = 0  # of the month, or its last if it is shorter; -1 is its last weekday
     open_slots: tuple[int, ...] = ()  # if a week has breaks, as a market's does: its steps, in seconds from its start
 
     @classmethod
@@ -23,13 +24,13 @@ class Calendar:
         seconds = times.astype(np.int64)
         step = _commonest(np.diff(seconds))
         if step >= 28 * DAY and (month_steps := np.diff(_months(times))).min() > 0:
-            return cls(months=_commonest(month_steps))
+            return cls(months=_commonest(month_steps), day=_day_of_month(times))
         recent = seconds[seconds // WEEK >= np.unique(seconds // WEEK)[-26:][0]]
         slots, counts = np.unique(recent % WEEK, return_counts=True)
         if step >= WEEK or WEEK % step or counts.max() < 3:
             return cls(step)
         is_open = counts > counts.max() / 4
-        return cls(step, 0, tuple(slots[is_open].tolist()) if is_open.sum() < 0.95 * WEEK // step else ())
+        return cls(step, open_slots=tuple(slots[is_open].tolist()) if is_open.sum() < 0.95 * WEEK // step else ())
 
     def __str__(self) -> str:
         units = (("year", 12), ("month", 1)) if self.months else (("week", WEEK), ("day", DAY), ("hour", 3600))
@@ -48,11 +49,10 @@ class Calendar:
         """The next times. Holidays cannot be known, and are not left out."""
         steps, start = np.arange(1, count + 1), int(last.astype(np.int64))
         if self.months:
-            month = last.astype("datetime64[M]")
-            firsts = (month + self.months * steps).astype("datetime64[s]")
-            ends = (month + self.months * steps + 1).astype("datetime64[s]") - DAY + start % DAY
-            is_month_end = (last + DAY).astype("datetime64[M]") != month
-            return np.asarray(ends if is_month_end else np.minimum(firsts + (last - month), ends))
+            months = last.astype("datetime64[M]") + self.months * steps
+            firsts, ends = months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]") - 1
+            days = np.busday_offset(ends, 0, "backward") if self.day < 0 else np.minimum(firsts + self.day - 1, ends)
+            return np.asarray(days.astype("datetime64[s]") + start % DAY)
         if not self.open_slots:
             return (start + self.seconds * steps).astype("datetime64[s]")
         weeks, slots = np.divmod(
@@ -78,6 +78,16 @@ class Calendar:
 
 def _months(times: Times) -> NDArray[np.int64]:
     return times.astype("datetime64[M]").astype(np.int64)
+
+
+def _day_of_month(times: Times) -> int:
+    days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
+    ends = (months + 1).astype("datetime64[D]") - 1
+    if (days == ends).all():
+        return 31
+    if (np.busday_count(days, ends) <= 1).all() and np.is_busday(days).all():  # a holiday may take one more
+        return -1
+    return _commonest((days - months).astype(np.int64)) + 1
 
 
 def _commonest(values: NDArray[Any]) -> int:

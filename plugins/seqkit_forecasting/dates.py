@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,7 @@ Times = NDArray[np.datetime64]
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _CLOCK = re.compile(r"(?:^|[T\s,]+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]0*)?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?\d\d)?$", re.I)
 _PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)")
+_SHORT_PARTS = re.compile(r"\d\d([-/.])\d\d\1\d\d(?!\d)")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -22,15 +26,14 @@ class BadCell(ValueError):
 
 
 def is_date(cell: str) -> bool:
-    """Plain numbers count only as YYYYMMDD: others are more likely values."""
     try:
-        return (not cell.replace(".", "", 1).isdigit() or len(cell) == 8) and bool(_readings([cell], None))
+        return bool(_readings([cell], None))
     except BadCell:
         return False
 
 
 def parse_dates(cells: Sequence[str], day_first: bool | None) -> Times:
-    """To the second. Where a day has several times, those with a zone become UTC, in which no hour comes twice."""
+    """To the second, by the local clock; or, if summer time makes that repeat an hour, in the latest row's zone."""
     first, *others = _readings(cells, day_first)
     for other in others:
         if other != first:
@@ -40,8 +43,9 @@ def parse_dates(cells: Sequence[str], day_first: bool | None) -> Times:
                 f"{cells[at]!r} could be {first[at].date()} or {other[at].date()}, and no other row settles it. "
                 "Set day_first=true or day_first=false",
             )
-    if len({moment.date() for moment in first}) < len(set(first)):
-        first = [moment.astimezone(UTC) if moment.tzinfo else moment for moment in first]
+    if len({moment.replace(tzinfo=None) for moment in first}) < len(set(first)):
+        zone = max(moment for moment in first if moment.tzinfo).tzinfo
+        first = [moment.astimezone(zone) if moment.tzinfo else moment for moment in first]
     epoch, second = datetime(1970, 1, 1), timedelta(seconds=1)
     return np.array([(moment.replace(tzinfo=None) - epoch) // second for moment in first]).astype("datetime64[s]")
 
@@ -55,12 +59,28 @@ def _readings(cells: Sequence[str], day_first: bool | None) -> list[list[datetim
         failures.append(failure)
     for is_day_first in (True, False) if day_first is None else (day_first,):
         try:
-            readings.append(_read_all(cells, lambda cell: _spelt(cell, is_day_first)))  # noqa: B023
+            readings.append(_read_all(cells, partial(_spelt, day_first=is_day_first)))
         except BadCell as failure:
             failures.append(failure)
+    if day_first is None and all(map(_SHORT_PARTS.match, cells)):
+        with suppress(BadCell):  # 21-01-02 may also start with its year, which the order of the rows shows
+            year_first = _read_all(cells, lambda cell: _spelt(f"{_full_year(cell[:2])}{cell[2:]}", False))
+            if all(_turns(year_first) < _turns(other) for other in readings):
+                return [year_first]
     if not readings:
         raise max(failures, key=lambda failure: failure.at)
     return readings
+
+
+def _turns(moments: list[datetime]) -> int:
+    rises = [second > first for first, second in pairwise(moments) if second != first]
+    return sum(first != second for first, second in pairwise(rises))
+
+
+def _full_year(digits: str) -> int:
+    """Of two digits, the latest year that is at most ten years ahead."""
+    latest = datetime.now().year + 10
+    return latest - (latest - int(digits)) % 100
 
 
 def _read_all(cells: Sequence[str], read: Callable[[str], datetime]) -> list[datetime]:
@@ -109,8 +129,9 @@ def _day(text: str, day_first: bool) -> tuple[int, int, int]:
         return int(numbers[years[0]]), 3 * period - 2 if words == ["q"] else period, 1
     if len(words) > 1 or len(years) > 1 or not (years or len(numbers) + len(words) == 3):
         raise ValueError
-    year = int(numbers.pop(years[0] if years else -1))
-    year += 0 if years else 1900 if year >= 69 else 2000
+    if any(len(number) not in (1, 2, 4) for number in numbers):
+        raise ValueError
+    year = int(numbers.pop(years[0])) if years else _full_year(numbers.pop())
     if words:
         numbers.insert(0, str(_MONTHS.index(words[0][:3]) + 1))
     elif day_first and years != [0]:

@@ -1,7 +1,7 @@
 """Columns of numbers as vendors write them: with thousands separators, decimal commas, currencies and gaps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from seqkit_forecasting.dates import BadCell
 
 MISSING = frozenset(["", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "null", "none"])
 
+_REMEDY = "Set decimal=. or decimal=,"
+_CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹]|zł|kr|chf|eur|usd)?\s?"
 _FACTORS = {"": 1, "%": 1, "k": 1e3, "m": 1e6, "b": 1e9}
 _LARGEST = 1e17  # its square still fits the model's float32
 
@@ -17,7 +19,7 @@ _LARGEST = 1e17  # its square still fits the model's float32
 def _pattern(mark: str, groups: str) -> re.Pattern[str]:
     whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}'’ \xa0\u202f]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the last is Indian
     number = rf"({whole})(?:[{mark}](\d*))?(e[+-]?\d+)?"
-    return re.compile(rf"([+\-−(]?)[$€£¥₹]?\s?(-?){number}\s?([%kmb]?)\s?[$€£¥₹]?\)?")
+    return re.compile(rf"([+\-−(]?){_CURRENCY}([-(]?){number}\s?([%kmb]?)\s?{_CURRENCY}\)?")
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -40,7 +42,9 @@ def is_number(cell: str) -> bool:
     return cell.lower() not in MISSING and any(pattern.fullmatch(cell.lower()) for pattern in _PATTERNS.values())
 
 
-def parse_numbers(rows: Sequence[Sequence[str]], decimal: str | None, separator: str | None) -> NDArray[np.float64]:
+def parse_numbers(
+    rows: Sequence[Sequence[str]], decimal: str | None, separator: str | None, report: Callable[[str], None]
+) -> NDArray[np.float64]:
     """[row, column], with NaN for what is missing. One decimal mark must fit the whole table."""
     readings, failures = [], []
     for mark in decimal or ".,":
@@ -48,18 +52,15 @@ def parse_numbers(rows: Sequence[Sequence[str]], decimal: str | None, separator:
             readings.append(_read_all(rows, mark))
         except BadCell as failure:
             failures.append(failure)
-        if readings and separator in (",", None):  # whoever writes decimal commas does not separate by them
-            break
     if not readings:
         raise max(failures, key=lambda failure: failure.at)
     differing = np.argwhere(np.nan_to_num(readings[0]) != np.nan_to_num(readings[-1]))
     if len(differing):
         at, column = differing[0]
-        raise BadCell(
-            at,
-            f"{rows[at][column]!r} could be {readings[0][at, column]:g} or {readings[1][at, column]:g}, and no other "
-            "row settles it. Set decimal=. or decimal=,",
-        )
+        cell, first, second = rows[at][column], *(f"{each[at, column]:g}" for each in readings)
+        if separator not in (",", None):
+            raise BadCell(at, f"{cell!r} could be {first} or {second}, and no other row settles it. {_REMEDY}")
+        report(f"{cell!r} is read as {first}, since commas separate the columns; if it means {second}, set decimal=,")
     return readings[0]
 
 

@@ -1,7 +1,7 @@
 """A time series on an even grid of steps, and the stretches of it that records hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqkit import UserError
-from seqkit.data import Record, Window
+from seqkit.data import Record, Window, fold
+from seqkit.errors import Unusable
 from seqkit_forecasting.calendars import Calendar, show_times
 from seqkit_forecasting.dates import Times, parse_dates
 
@@ -27,14 +28,24 @@ class Variables:
     names: list[str] | None = None
     series: str = ""
 
+    def in_order(self, names: list[str], where: str) -> "Variables":
+        """Several variables are matched by name. A single one, or nameless ones, by position."""
+        own, wanted = [fold(name) for name in self.names or ()], [fold(name) for name in names]
+        if self.values.shape[1] == len(names) and (len(names) == 1 or not own):
+            return self
+        if not set(wanted) <= set(own):
+            has = ", ".join(self.names) if self.names else f"{self.values.shape[1]} variables"
+            raise UserError(f"{where} has {has}, but should have {', '.join(names)}. Set data.columns.values.")
+        return Variables(self.values[:, [own.index(name) for name in wanted]], names, self.series)
 
-def dates(value: Any) -> Dates:
+
+def dates(value: Any, day_first: bool | None = None) -> Dates:
     """The parser of `time`: a list of dates, or of their spellings."""
     if isinstance(value, Dates):
         return value
     if isinstance(value, str) or not hasattr(value, "__len__") or not len(value):
         raise ValueError("should be a list of dates")
-    return Dates(parse_dates([str(each).strip() for each in value], None))
+    return Dates(parse_dates([str(each).strip() for each in value], day_first))
 
 
 def variables(value: Any) -> Variables:
@@ -48,6 +59,12 @@ def variables(value: Any) -> Variables:
         return Variables(array.reshape(len(array), -1), list(value) if isinstance(value, Mapping) else None)
     except (TypeError, ValueError):
         raise ValueError("should be a list of numbers, or equally long lists by variable") from None
+
+
+def with_variables(record: Record, names: list[str] | None) -> Record:
+    if names is None:
+        return record
+    return replace(record, values={**record.values, "values": record["values"].in_order(names, record.where)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +88,11 @@ class Series:
         known = ~np.isnan(values)
         first = int(known.argmax(0).max()) if known.any(0).all() else len(times)
         if len(times) - first < 2:
-            raise UserError(f"{where} has fewer than two times at which all of its variables are known.")
+            raise Unusable(f"{where} has fewer than two times at which all of its variables are known.")
         values = np.concatenate([_filled(values[: first + 1])[-1:], values[first + 1 :]])
+        notes = [f"its first {first:,} steps are left out, since not every variable has a value yet"] if first else []
         calendar = Calendar.of(times := times[first:])
         times, values = _on_grid(times, values, calendar, where)
-        notes = []
         if len(gaps := np.flatnonzero(np.isnan(values).any(1))):
             notes.append(
                 f"{len(gaps):,} of {len(times):,} steps lack a value, the first at {show_times(times[gaps])[0]}; "
@@ -100,9 +117,9 @@ class Series:
         return _filled(self.changes)
 
     def deviation(self, steps: int) -> list[float]:
-        """Of each variable over the first steps; 1 where it is constant."""
-        deviation: list[float] = np.nanstd(self.values[:steps], 0).tolist()
-        return [each or 1.0 for each in deviation]
+        """Of each variable over the first steps. For a constant, its size or else 1."""
+        pairs = zip(np.nanstd(self.values[:steps] - self.values[0], 0), self.values[0], strict=True)
+        return [float(deviation or abs(level) or 1) for deviation, level in pairs]
 
 
 def _filled(values: NDArray[Any]) -> NDArray[Any]:

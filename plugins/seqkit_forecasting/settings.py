@@ -38,7 +38,7 @@ class ForecasterSettings(Settings):
 
 
 class ForecastingRecipe(Recipe):
-    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "day_first", "decimal")
+    reading_settings: ClassVar[tuple[str, ...]] = ("day_first", "decimal")
     model_only_settings: ClassVar[tuple[str, ...]] = ("model", "bands")
 
     horizon: Annotated[int, Field(ge=1, le=2048)] | None = None

@@ -10,8 +10,9 @@ import numpy as np
 from seqkit import UserError
 from seqkit.console import say, say_some
 from seqkit.data import Record
+from seqkit.errors import Unusable
 from seqkit_forecasting.calendars import show_times
-from seqkit_forecasting.series import Dates, Series, Stretch, Variables
+from seqkit_forecasting.series import Dates, Series, Stretch, Variables, with_variables
 from seqkit_forecasting.settings import ForecastingRecipe, SplitSettings
 
 Periods = dict[str, list[Stretch]]  # for each split, the steps of each series that it is scored on
@@ -45,26 +46,32 @@ class Layout:
             first.calendar.season(),
             horizon,
             context,
-            {each.series.name: each.series.deviation(each.stop) for each in train},
+            {each.series.name: each.series.deviation(each.stop) for each in train if each.stop >= min(context, steps)},
             str(max(each.series.times[each.stop - 1] for each in train)),
         )
 
     def check(self, series: Series) -> None:
-        if series.values.shape[1] != len(self.variables):
-            count = series.values.shape[1]
-            raise UserError(f"{series.where} has {count} variables, but the model reads {', '.join(self.variables)}.")
         if str(series.calendar) != self.step:
             raise UserError(f"{series.where} has a row each {series.calendar}, but the model one each {self.step}.")
 
 
-def find_periods(rows: Mapping[str, Iterable[Record]], settings: SplitSettings) -> Periods:
-    named = {split: _by_name(list(records)) for split, records in rows.items()}
+def find_periods(rows: Mapping[str, Iterable[Record]], settings: SplitSettings, names: list[str] | None) -> Periods:
+    """`names` are the model's variables, if it has any yet."""
+    listed = {split: list(records) for split, records in rows.items()}
+    names = names or next(iter(listed.values()))[0]["values"].names
+    named = {split: _by_name([with_variables(each, names) for each in records]) for split, records in listed.items()}
     periods: Periods = {}
     earlier: dict[str, Record] = {}
     for split, records in named.items():
         periods[split] = []
         for name, record in records.items():
-            own = Series.of(record)
+            try:
+                own = Series.of(record)
+            except Unusable as error:
+                if not periods[split] and name == list(records)[-1]:
+                    raise
+                say(f"left out: {error}")
+                continue
             say_some([f"{own.where}: {note}" for note in own.notes])
             if name in earlier and earlier[name]["time"].times.max() >= own.times[0]:
                 raise UserError(
@@ -99,11 +106,6 @@ def _by_name(records: list[Record]) -> dict[str, Record]:
 
 def _joined(*records: Record) -> Record:
     last: Variables = records[-1]["values"]
-    for record in records:
-        if record["values"].values.shape[1] != last.values.shape[1]:
-            raise UserError(
-                f"{record.where} and {records[-1].where} differ in their variables. Set data.columns.values."
-            )
     times = np.concatenate([record["time"].times for record in records])
     values = np.concatenate([record["values"].values for record in records])
     return replace(records[-1], values={"time": Dates(times), "values": replace(last, values=values)})

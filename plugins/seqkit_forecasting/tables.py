@@ -1,5 +1,6 @@
 """From a table as a vendor exports it to series."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import dropwhile
@@ -18,6 +19,7 @@ _SERIES_NAMES = "series ticker symbol ts_code unique_id item_id series_id".split
 _CLOSE_NAMES = (
     "close close/last closing_price close_price adj_close zamkniecie zamknięcie schluss schlusskurs 收盘 收盘价".split()
 )
+_COMPACT = re.compile(r"(19|20)\d{6}$")
 _ROW_NUMBERS = ("", "id", "idx", "index", "unnamed:_0")
 
 
@@ -34,7 +36,7 @@ def read_series(file: DataFile, recipe: ForecastingRecipe, trained: Sequence[str
     with _naming_the_row(table):
         times = parse_dates([" ".join(cells[at] for at in time) for _, cells in table.rows], recipe.day_first)
         numbers = parse_numbers(
-            [[cells[at] for at in values] for _, cells in table.rows], recipe.decimal, table.separator
+            [[cells[at] for at in values] for _, cells in table.rows], recipe.decimal, table.separator, file.report
         )
 
     rows_of: dict[str, list[int]] = {}
@@ -44,7 +46,10 @@ def read_series(file: DataFile, recipe: ForecastingRecipe, trained: Sequence[str
     layout = (f"{field} from {', '.join(table.names[at] for at in each)}" for field, each in chosen.items() if each)
     file.report(f"{file.path}: {'; '.join(layout)}")
     for name, rows in rows_of.items():
-        yield str(file.path), {"time": Dates(times[rows]), "values": Variables(numbers[np.array(rows)], names, name)}
+        yield (
+            str(file.path),
+            {"time": Dates(times[rows]), "values": Variables(numbers[np.array(rows)], names, name or file.label)},
+        )
 
 
 def _is_data(cell: str) -> bool:
@@ -69,9 +74,10 @@ class _Columns:
         if given := self._given("time"):
             return given
         first = self.rows[0]
-        dated = [at for at, cell in enumerate(first) if is_date(cell)]
-        usual = self._usual(_TIME_NAMES)
-        if not (day := [at for at in usual if at in dated][:1] or dated[:1] or usual[:1]):
+        # A number stands for a date only under a fitting name, or as YYYYMMDD.
+        dated = [at for at, cell in enumerate(first) if is_date(cell) and (not is_number(cell) or _COMPACT.match(cell))]
+        named = [at for at in self._usual(_TIME_NAMES) if is_date(first[at])]
+        if not (day := ([at for at in named if at in dated] or named or dated or self._usual(_TIME_NAMES))[:1]):
             raise self._lacks("column of dates", "time")
         # The time of day may have a column of its own.
         return day + [
@@ -90,6 +96,8 @@ class _Columns:
         found = self._usual(_CLOSE_NAMES)[:1] or [at for at in free if self._is_numeric(at)]
         if trained and not (len(trained) == len(found) == 1):
             raise self._lacks(f"columns {', '.join(trained)}, which the model forecasts", "values")
+        if any(self.names.count(self.names[at]) > 1 for at in found):
+            raise self._lacks("distinct names for its values", "values")
         if not found:
             raise self._lacks("column of numbers", "values")
         return found

@@ -1,8 +1,7 @@
-import csv
-import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +10,10 @@ from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record, text
 from seqkit.task import Loss, Prediction, Scores, Table, Task
 from seqkit_forecasting.backtest import Backtest
-from seqkit_forecasting.calendars import show_times
 from seqkit_forecasting.model import Forecaster, pinball
+from seqkit_forecasting.output import forecast_table, show_number
 from seqkit_forecasting.sample import sample_series
-from seqkit_forecasting.series import Series, Stretch, dates, variables
+from seqkit_forecasting.series import Series, Stretch, dates, variables, with_variables
 from seqkit_forecasting.settings import ForecastingRecipe
 from seqkit_forecasting.splits import Layout, find_periods, origin_records
 from seqkit_forecasting.tables import read_series
@@ -35,6 +34,10 @@ class Forecasting(Task[ForecastingRecipe]):
     sample_held_out = 0
     arranged_layout: Layout | None = None
 
+    def __init__(self, recipe: ForecastingRecipe) -> None:
+        super().__init__(recipe)
+        self.fields = {**self.fields, "time": partial(dates, day_first=recipe.day_first)}
+
     @property
     def layout(self) -> Layout:
         return self.arranged_layout or Layout(**self.assets["layout"])
@@ -50,7 +53,7 @@ class Forecasting(Task[ForecastingRecipe]):
         return read_series(file, self.recipe, self.layout.variables if self.assets else None)
 
     def arrange(self, rows: Mapping[str, Iterable[Record]]) -> Mapping[str, Sequence[Record]]:
-        periods = find_periods(rows, self.recipe.split)
+        periods = find_periods(rows, self.recipe.split, self.layout.variables if self.assets else None)
         if "train" in periods:
             self.arranged_layout = Layout.of(periods["train"], self.recipe)
         arranged = {split: origin_records(stretches, self.layout) for split, stretches in periods.items()}
@@ -69,10 +72,8 @@ class Forecasting(Task[ForecastingRecipe]):
     def _past(self, record: Record) -> Stretch:
         if isinstance(past := record["values"], Stretch):
             return past
-        series, names = Series.of(record), self.layout.variables
+        series = Series.of(with_variables(record, self.layout.variables))
         self.layout.check(series)
-        if series.variables and set(series.variables) == set(names) and series.variables != names:
-            raise UserError(f"{series.where}: give the variables in the model's order, which is {', '.join(names)}.")
         return Stretch(series, max(0, len(series.times) - self.layout.context), len(series.times))
 
     def encode(self, records: Sequence[Record]) -> list[Example]:
@@ -128,33 +129,10 @@ class Forecasting(Task[ForecastingRecipe]):
                 columns |= {f"{end}_{band}": past.last_known + ends[..., side, at] for side, end in enumerate(_ENDS)}
             details = {"series": past.series.name, "naive": past.last_known, **columns}
             if past is record["values"]:  # one of a backtest's many origins: a line says where it ends
-                predictions.append(Prediction(" ".join(map(_number, columns["forecast"][-1])), details))
+                predictions.append(Prediction(" ".join(map(show_number, columns["forecast"][-1])), details))
             else:
-                predictions.append(self._table(past, columns, details))
+                predictions.append(forecast_table(self.layout, past, columns, details))
         return predictions
-
-    def _table(self, past: Stretch, columns: dict[str, Any], details: dict[str, Any]) -> Prediction:
-        series, names = past.series, past.series.variables or self.layout.variables
-        times = show_times(series.calendar.after(series.times[-1], self.layout.horizon))
-        suffixes = ["" if column == "forecast" else f"_{column}" for column in columns]
-        header = [
-            "date",
-            *(f"{name}{suffix}" for name in names for suffix in suffixes),
-            *["series"] * bool(series.name),
-        ]
-        numbers = np.stack(list(columns.values()), -1).reshape(len(times), -1)
-        label = [_as_text(series.name)] if series.name else []
-        rows = ([time, *map(_number, row), *label] for time, row in zip(times, numbers, strict=True))
-        notes = [note for note in series.notes if np.isnan(past.values).any()]
-        if (steps := past.stop - past.start) < self.layout.context:
-            notes.append(f"the model reads {self.layout.context} steps, but was given only {steps}")
-        return Prediction(
-            _csv(rows),
-            {"time": times, "variables": names, **details},
-            warning="; ".join(notes) or None,
-            multiline=True,
-            header=_csv([list(map(_as_text, header))]),
-        )
 
     def to_show(self, records: list[Record]) -> list[Record]:
         return []
@@ -168,17 +146,3 @@ class Forecasting(Task[ForecastingRecipe]):
 
     def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
         return Backtest(predictions, records, self.recipe.bands).tables(self.layout.variables)
-
-
-def _number(value: float) -> str:
-    return f"{value:.10g}"
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
-
-def _csv(rows: Iterable[Sequence[str]]) -> str:
-    csv.writer(file := io.StringIO(), lineterminator="\n").writerows(rows)
-    return file.getvalue().removesuffix("\n")

@@ -48,7 +48,7 @@ class GenerationSearch(SearchSettings):
 class GenerationRecipe(Recipe):
     inference_settings: ClassVar[tuple[str, ...]] = (
         *Recipe.inference_settings,
-        *("search", "mode", "prompt", "stop_at_line_end", "midi"),
+        *("mode", "prompt", "stop_at_line_end", "midi"),
     )
     model_only_settings: ClassVar[tuple[str, ...]] = ("model",)
 

@@ -66,7 +66,6 @@ class CTCSearchSettings(Settings):
 
 
 class SpeechRecipe(Recipe):
-    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "search")
     model_only_settings: ClassVar[tuple[str, ...]] = (
         "augment",
         *(f"model.{name}" for name in ListenerSettings.model_fields if name != "subsampling"),

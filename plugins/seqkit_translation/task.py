@@ -28,7 +28,7 @@ from seqkit_translation.sample import sample_pairs
 
 
 class TranslationRecipe(Recipe):
-    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "search", "metrics", "bleu_tokenizer")
+    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "metrics", "bleu_tokenizer")
     model_only_settings: ClassVar[tuple[str, ...]] = ("model",)
 
     tokenizer: TokenizerSettings = TokenizerSettings()

@@ -48,7 +48,8 @@ def print_run(run: Run) -> None:
 
 def task_list() -> str:
     from seqkit.errors import UserError
-    from seqkit.registry import TASKS, load_task, package_of
+    from seqkit.registry import TASKS, package_of
+    from seqkit.task_import import load_task
 
     def summary(name: str) -> str:
         try:

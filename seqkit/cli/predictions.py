@@ -29,9 +29,11 @@ def write_predictions(predictor: Predictor, chunks: Iterable[list[Record]], as_j
         # One text can be shown while it is written; several are written side by side.
         echo = predictor.task.echo = _Echo() if is_watched and len(records) == 1 else None
         predictions, lines = predictor.try_records(records), []
-        for one in predictions:
+        for record, one in zip(records, predictions, strict=True):
             if one.header not in ("", header) and not as_json:
-                lines.append(header := one.header)
+                is_later_shard = not (header or failures or lines) and record.number > 1
+                lines += [] if is_later_shard else [one.header]
+                header = one.header
             lines.append(json_line(one.as_json()) if as_json else one.line)
         (echo or _Echo())("".join(f"{line}\n" for line in lines))
         report_warnings(records, predictions)

@@ -2,9 +2,10 @@
 
 import hashlib
 import heapq
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from seqkit.corpus.splits import Splits
 from seqkit.data.records import Record
 from seqkit.errors import UserError
 from seqkit.parallel import chunked
+from seqkit.task import Task
 
 _TOO_FEW = "data.train has too few different examples to split some off for validation. Set data.valid."
 
@@ -81,20 +83,41 @@ def training_records(splits: Splits) -> TrainingRecords:
     if splits.has("valid"):
         return TrainingRecords(everything, census.count(), [])
 
-    def rank(record: Record) -> bytes:
-        return hashlib.blake2b(task.group(record).encode(), digest_size=8).digest()
+    def wanted() -> int:
+        return min(settings.max_examples, max(1, int(census.size * settings.share)))
 
-    most = settings.max_examples
-    candidates = list(deque(census, most)) if task.stream_window else heapq.nsmallest(most, census, key=rank)
-    held_out = min(most, max(1, int(census.size * settings.share)))
     if task.stream_window:
-        valid = candidates[-held_out:]
-        train = _Passes(lambda: islice(everything, census.size - held_out))
+        valid = list(deque(census, settings.max_examples))[-wanted() :]
+        train = _Passes(lambda: islice(everything, census.size - len(valid)))
     else:
-        border = rank(candidates[held_out - 1])
-        valid = [record for record in candidates if rank(record) <= border]
-        train = _Passes(lambda: (record for record in everything if rank(record) > border))
+        group, rows, chosen = task.group, iter(census), set[str]()
+        if task.defines("group"):
+            chosen, rows = _choose_groups(Counter(map(group, rows)), wanted()), iter(everything)
+        if chosen:
+            valid = list(islice((record for record in rows if group(record) in chosen), settings.max_examples))
+        else:
+            group = partial(Task.group, task)
+            candidates = heapq.nsmallest(settings.max_examples, rows, key=lambda record: _hash(group(record)))
+            chosen = set(map(group, candidates[: wanted()]))
+            valid = [record for record in candidates if group(record) in chosen]
+        train = _Passes(lambda: (record for record in everything if group(record) not in chosen))
     if not any(record.is_complete for record in train):
         raise UserError(_TOO_FEW)
     say(f"valid: {counted(len(valid), 'example')}, split off the training data")
     return TrainingRecords(train, census.size - len(valid), valid)
+
+
+def _hash(group: str) -> bytes:
+    return hashlib.blake2b(group.encode(), digest_size=8).digest()
+
+
+def _choose_groups(sizes: Counter[str], wanted: int) -> set[str]:
+    """Enough of them, but none that would cost training over a quarter of its data."""
+    chosen, most = set[str](), max(wanted, sizes.total() / 4)
+    for group in sorted(sizes, key=_hash):
+        if wanted > 0 and sizes[group] <= most:
+            chosen.add(group)
+            wanted -= sizes[group]
+    if not chosen:
+        say("the groups, such as speakers, are too large to hold one out, so validation shares them with training")
+    return chosen

@@ -1,11 +1,8 @@
 """Preparing a recipe's splits for a task. The slow part is done once, and cached by content and settings."""
 
-import inspect
-import secrets
 import shutil
-import sys
 from dataclasses import astuple, dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +14,12 @@ from seqkit.data.assets import load_assets, save_assets
 from seqkit.data.examples import Examples
 from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
-from seqkit.files import cache_entry, file_digest, folder_digest, read_json, replacing_folder, value_digest, write_json
+from seqkit.files import cache_entry, folder_digest, read_json, replacing_folder, value_digest, write_json
 from seqkit.parallel import chunked
 from seqkit.recipe import Recipe
 from seqkit.settings import flatten, is_under
 from seqkit.task import Task
+from seqkit.task_import import package_digest, task_digest
 
 _READING_SETTINGS = (
     *(f"data.{name}" for name in ("columns", "header", "separator", "encoding", "max_length", "sample")),
@@ -83,22 +81,10 @@ def _entry(splits: Splits) -> Path:
     # Records that are split off name their files by path, and a table's ending says how it is read.
     source = recipe.data.train
     places = (source, recipe.data.media) if task.reads_files else isinstance(source, str) and Path(source).suffixes
-    key = value_digest([_code_digest(type(task)), settings, contents, places, splits.has("valid")])
+    key = value_digest(
+        [package_digest("seqkit"), task_digest(type(task)), settings, contents, places, splits.has("valid")]
+    )
     return Path(recipe.data.cache_folder, "prepared", key)
-
-
-@cache
-def _code_digest(task_class: type) -> list[str]:
-    """Of seqkit and the task's package, so that editing a task never leaves it with stale examples."""
-    digests = [task_class.__qualname__]
-    for name in sorted({cls.__module__.partition(".")[0] for cls in task_class.__mro__ if issubclass(cls, Task)}):
-        try:
-            path = Path(inspect.getfile(sys.modules[name]))
-        except TypeError:  # typed at a prompt, so that no later process can be running the same code
-            digests.append(secrets.token_hex())
-        else:
-            digests.append(folder_digest(path.parent, "*.py") if path.stem == "__init__" else file_digest(path))
-    return digests
 
 
 def _built(splits: Splits, entry: Path, assets: Path | None) -> dict[str, Any]:

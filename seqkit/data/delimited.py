@@ -209,7 +209,7 @@ def _positional_names(width: int, name: str, columns: Columns) -> list[str]:
     if width < len(columns.wanted):
         raise UserError(
             f"{name} has {width} column, but needs {', '.join(columns.wanted)}. "
-            "Set data.separator, or give a line-aligned file for each field."
+            "Put a tab between them, set data.separator, or give a line-aligned file for each field."
         )
     if width > len(columns.fields) and not columns.by_position():
         raise UserError(f"{name} has {width} columns and no header. {columns.remedy(numbers)}")

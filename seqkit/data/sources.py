@@ -29,6 +29,7 @@ class DataFile:
     wanted: Sequence[str]  # the fields to read
     settings: DataSettings
     report: Callable[[str], None]  # to say how the file was read
+    label: str = ""  # its name, if `predict` was given several files
 
     @property
     def ending(self) -> str:
@@ -75,6 +76,7 @@ class Reader:
     wanted: Sequence[str]
     own_reader: Callable[[DataFile], Iterable[Placed] | None] = lambda file: None
     report: Callable[[str], None] = lambda how_it_was_read: None
+    label: str = ""
 
     def __iter__(self) -> Iterator[Record]:
         numbers, named = count(1), [field for field in self.wanted if isinstance(self.fields[field], FileField)]
@@ -119,7 +121,9 @@ class Reader:
 
     def _file_rows(self, path: Path, columns: Columns) -> Iterable[Placed]:
         ending, name = file_ending(path), str(path)
-        if (own := self.own_reader(DataFile(path, self.split, self.wanted, self.settings, self.report))) is not None:
+        if (
+            own := self.own_reader(DataFile(path, self.split, self.wanted, self.settings, self.report, self.label))
+        ) is not None:
             return own
         _refuse_binary(path)
         if ending == ".parquet":

@@ -71,7 +71,8 @@ def load_model(
     check_format(stored.get("format_version"), folder)
     _check_task(stored, overrides.get("task"), folder)
     task = configure(stored["recipe"], overrides, folder)
-    allowed = ("task", *task.recipe.inference_settings, *READING_SETTINGS)
+    inference = (name for name in task.recipe.inference_settings if hasattr(task.recipe, name.partition(".")[0]))
+    allowed = ("task", *inference, *task.recipe.reading_settings, *READING_SETTINGS)
     for name in flatten(nest(overrides)):
         if not is_under(name, allowed):
             raise UserError(f"{name} cannot change after training. What can: {', '.join(allowed)}.")

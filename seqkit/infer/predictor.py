@@ -110,7 +110,7 @@ class Predictor:
         for number, item in enumerate(inputs, 1):
             values = item if isinstance(item, Mapping) else {fields[0]: item}
             if missing := [field for field in fields if field not in values]:
-                raise UserError(f"input {number} lacks {', '.join(missing)}.")
+                raise UserError(f"input {number} lacks {', '.join(missing)}. Give a dictionary of {', '.join(fields)}.")
             records.append(
                 make_record({field: values[field] for field in fields}, self.task.fields, f"input {number}", number)
             )

@@ -58,15 +58,17 @@ def read_inputs(task: Task[Any], files: Sequence[Path], shard: Shard | None = No
 
 
 def _file_records(task: Task[Any], files: Sequence[Path]) -> Iterator[Record]:
-    records = (record for file in files for record in _one_file_records(task, file))
+    records = (
+        record for file in files for record in _one_file_records(task, file, str(file) if len(files) > 1 else "")
+    )
     return (replace(record, number=number) for number, record in enumerate(records, 1))
 
 
-def _one_file_records(task: Task[Any], file: Path) -> Iterable[Record]:
+def _one_file_records(task: Task[Any], file: Path, label: str) -> Iterable[Record]:
     field = task.inputs[0]
     parser, is_list = task.fields[field], is_table(str(file)) or file_ending(file) in (".txt", ".lst")
     if not (isinstance(parser, FileField) and parser.endings) or (is_list and not file.is_dir()) or file.is_fifo():
-        return task_reader(task, str(file.absolute()), "test", task.inputs).reporting(say)
+        return replace(task_reader(task, str(file.absolute()), "test", task.inputs), report=say, label=label)
     paths = parser.find(file) if file.is_dir() else [file]
     if not paths:
         raise UserError(f"{file} holds no {field} files, whose names end in {', '.join(parser.endings)}.")

@@ -23,6 +23,7 @@ from seqkit.recipe import Recipe
 from seqkit.run_folder import RunFolder, RunRecord, choose_run_folder
 from seqkit.settings import Values
 from seqkit.task import Task
+from seqkit.task_import import task_digest
 from seqkit.train.checkpoints import read_checkpoint
 from seqkit.train.launch import on_ranks, requested_devices
 from seqkit.train.loop import train
@@ -30,6 +31,7 @@ from seqkit.train.plan import Plan, training_defaults
 from seqkit.train.results import Run, conclude
 from seqkit.train.schedule import Schedule
 from seqkit.train.shared_data import check_same_job, prepare_on_ranks
+from seqkit.train.signals import requeueing
 from seqkit.train.state import RunState
 from seqkit.train.trainer import check_training_settings
 from seqkit.yamlio import to_yaml
@@ -53,7 +55,9 @@ def _fit(ranks: Ranks, task_class: type[Task[Any]], recipe: Recipe, name: str) -
     splits = Splits(task_class(recipe))
     check_same_job(ranks, splits)
     folder = ranks.from_first(lambda: choose_run_folder(recipe, name, splits.fingerprints))
-    with folder.claimed() if ranks.is_first else nullcontext():
+    with folder.claimed() if ranks.is_first else nullcontext(), requeueing(ranks.is_first):
+        if ranks.is_first and folder.has_results() and folder.read().code not in ("", task_digest(task_class)):
+            say(f"the task's code has changed since {folder.path} was trained; set another `out` to start anew")
         if ranks.from_first(lambda: folder.is_finished(recipe.given())):
             say(f"{folder.path} is finished; raise trainer.max_epochs or trainer.max_steps to train on")
             return Run(recipe.task, folder.path, ranks.from_first(lambda: read_json(folder.metrics)))
@@ -70,6 +74,7 @@ def _train_and_conclude(ranks: Ranks, splits: Splits, folder: RunFolder) -> Run:
     state = ranks.from_first(lambda: _restore_state(task, plan, folder))
     record = RunRecord(given, defaults, task.recipe.model_dump(mode="json"), splits.fingerprints)
     if ranks.is_first:
+        record.code = (folder.has_results() and folder.read().code) or task_digest(type(task))
         if state.step > plan.total_steps:  # a lowered limit does not undo the training
             record.resolved["trainer"] = folder.read().resolved["trainer"]
         _describe_run(record, folder)
@@ -94,7 +99,9 @@ def check_task(task: Task[Any]) -> str:
         lines.append(
             f"{name}: {lengths.sum():,} tokens; median length {np.median(lengths):.0f}, longest {lengths.max()}"
         )
-    lines += [f"{name}: {len(asset):,} tokens" for name, asset in task.assets.items() if isinstance(asset, Tokenizer)]
+    lines += [
+        f"{name}: a vocabulary of {len(asset):,}" for name, asset in task.assets.items() if isinstance(asset, Tokenizer)
+    ]
     lines.append(f"model: {sum(weight.numel() for weight in model.parameters()):,} parameters")
     lines.append(
         f"training: {plan.total_steps:,} updates, {plan.epoch_steps:,} an epoch, {plan.warmup_steps:,} of warm-up"

@@ -10,7 +10,7 @@ from seqkit.console import counted, say
 from seqkit.corpus.preparation import Corpus
 from seqkit.corpus.splits import Splits
 from seqkit.data.records import Record
-from seqkit.files import json_line, write_json, write_text
+from seqkit.files import json_line, replacing_file, write_json, write_text
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
@@ -93,4 +93,5 @@ def _best_weights(recipe: Recipe, state: RunState, folder: RunFolder) -> tuple[d
 def _write_predictions(predicted: list[tuple[Record, Prediction]], folder: RunFolder) -> None:
     write_text(folder.path / "predictions.txt", "".join(f"{prediction.line}\n" for _, prediction in predicted))
     rows = (record.values | {"prediction": prediction.as_json()} for record, prediction in predicted)
-    write_text(folder.path / "predictions.jsonl", "".join(f"{json_line(row)}\n" for row in rows))
+    with replacing_file(folder.path / "predictions.jsonl") as file:
+        file.writelines(f"{json_line(row)}\n".encode() for row in rows)

@@ -46,6 +46,23 @@ def _kinds() -> list[int]:
     return [signal.SIGINT, signal.SIGTERM, *([_REQUEUE] if _REQUEUE and "SLURM_JOB_ID" in os.environ else [])]
 
 
+@contextmanager
+def requeueing(is_first: bool) -> Iterator[None]:
+    """Before and after training there is nothing to save, but SLURM's warning must still lead to a requeue."""
+
+    def stop(kind: int, _: Any) -> None:
+        if is_first:  # the others end when it does
+            requeue_if_asked(kind)
+            raise Interrupted("Stopped outside training. The same command goes on.", kind)
+
+    before = {kind: signal.signal(kind, stop) for kind in _kinds() if kind == _REQUEUE}
+    try:
+        yield
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)
+
+
 def requeue_if_asked(kind: int) -> None:
     if kind != _REQUEUE:
         return

@@ -50,6 +50,8 @@ def quiet_lightning() -> Iterator[None]:
             ".*smaller than the logging interval",
             ".*LeafSpec",
             "Grad strides do not match",
+            ".*sync_dist=True",
+            ".*broadcast_buffers",
             "RNN module weights are not part of",
         ):
             warnings.filterwarnings("ignore", message)

@@ -24,5 +24,5 @@ class Reader(nn.Module):
         vectors = self.dropout(self.embedding(words)) + self.asked(is_asked)
         read = self.passage_encoder(Padded(vectors, passage.lengths)).outputs.values
         summary = self.question_encoder(Padded(self.dropout(self.embedding(question.values)), question.lengths)).last
-        scores = torch.bmm(read, self.queries(summary).unflatten(1, (-1, 2))).float() / read.shape[-1] ** 0.5
+        scores: Tensor = torch.bmm(read, self.queries(summary).unflatten(1, (-1, 2))).float() / read.shape[-1] ** 0.5
         return scores.where(passage.mask[..., None], HIDDEN).log_softmax(1)
