@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from measure import SEQKIT, measure
 
 # A small model, since it is the data path that is measured. Each rank of a job holds the same data structures.

@@ -1,9 +1,10 @@
 """Running out of memory, and keeping freed memory at hand."""
 
 import ctypes
-import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -20,10 +21,10 @@ def if_out_of_memory(remedy: str) -> Iterator[None]:
         raise UserError(f"Out of memory. {remedy}") from None
 
 
+@cache
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, so each step would pay again to touch its pages."""
-    if platform.libc_ver()[0] == "glibc":
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         trim_threshold, mmap_max = -1, -4  # mallopt's names for them
-        libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**30)

@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 import regex
-import sacrebleu
 
 from seqkit.task import Scores
 
@@ -36,6 +35,8 @@ def plain_words(text: str) -> list[str]:
 
 def bleu(hypotheses: Sequence[str], references: Sequence[str | list[str]], tokenizer: BleuTokenizer = "auto") -> Scores:
     """Cased sacreBLEU from 0 to 100, and its signature. A hypothesis may have a list of references."""
+    import sacrebleu  # slow to import, and `predict` never needs it
+
     streams: list[Any] = list(zip_longest(*([each] if isinstance(each, str) else each for each in references)))
     metric = sacrebleu.BLEU(tokenize=bleu_tokenizer_for(streams[0]) if tokenizer == "auto" else tokenizer, force=True)
     return {"bleu": metric.corpus_score(hypotheses, streams).score, "bleu_signature": str(metric.get_signature())}
@@ -43,6 +44,8 @@ def bleu(hypotheses: Sequence[str], references: Sequence[str | list[str]], token
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     """From 0 to 100."""
+    import sacrebleu
+
     return float(sacrebleu.CHRF().corpus_score(hypotheses, [references]).score)
 
 

@@ -23,7 +23,7 @@ __all__ = ["Recipe", "ValidationSettings"]
 SPLITS = ("train", "valid", "test")
 HARDWARE_SETTINGS = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 Source = str | dict[str, str]
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
 
 
 class DataSettings(Settings):
@@ -182,7 +182,7 @@ class Recipe(Settings):
     seed: NonNegativeInt = 1
     """Decides the first weights, the order of the data and dropout."""
     precision: Precision = "auto"
-    """For test and predict. auto is bfloat16 where the hardware has it, else float32."""
+    """For test and predict. auto is bfloat16 where the hardware has it, else float32. int8 is for x86 CPUs."""
     batch_size: PositiveInt | None = None
     """For test and predict: the most examples at a time. By default as many as suit the device."""
     max_input_length: PositiveInt = 4096

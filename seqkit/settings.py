@@ -63,6 +63,7 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         protected_namespaces=(),
+        defer_build=True,  # a command needs few of the sections that it imports
     )
 
     @model_validator(mode="before")

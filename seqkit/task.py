@@ -175,6 +175,10 @@ class Task(ABC, Generic[R]):
         """Why training must leave this example out."""
         return None
 
+    def batch_order(self, lengths: Mapping[str, Any]) -> Any:
+        """From arrays of each entry's lengths, whole numbers by which equally long examples are sorted into batches."""
+        return None
+
     def augment(self, example: Mapping[str, Any], rng: np.random.Generator) -> Example:
         """A random variant of a training example's arrays, which are read-only."""
         return example

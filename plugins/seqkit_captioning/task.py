@@ -103,6 +103,9 @@ class Captioning(Task[CaptioningRecipe]):
         embedding = build_embedding(self.assets["tokenizer"], self.recipe.tokenizer, self.recipe.model.embedding_size)
         return Captioner(self.recipe, self.assets.get("feature_size"), embedding)
 
+    def batch_order(self, lengths: Mapping[str, Any]) -> Any:
+        return lengths["caption"]
+
     def count_tokens(self, batch: Batch) -> Tensor:
         return batch["caption"].lengths.sum()
 

@@ -115,6 +115,9 @@ class Translation(Task[TranslationRecipe]):
             return Translator(recipe.model, target, target)
         return Translator(recipe.model, build_embedding(self.tokenizer("source"), recipe.tokenizer, size), target)
 
+    def batch_order(self, lengths: Mapping[str, Any]) -> Any:
+        return lengths["target"] - lengths["source"]
+
     def count_tokens(self, batch: Batch) -> Tensor:
         return batch["target"].lengths.sum()
 

@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import sys
 
 from seqkit.cli.commands import app
@@ -10,6 +12,9 @@ from seqkit.job import is_first_process
 
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Importing torch makes many objects that live for ever, and searching them for cycles is slow.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="seqkit")
     except UserError as error:

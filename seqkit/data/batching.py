@@ -23,21 +23,29 @@ def rows_that_fit(size: int, budget: int) -> int:
     return max(1, budget // round_up(size))
 
 
-def plan_batches(sizes: NDArray[Any], budget: int, seed: Sequence[int] | None = None) -> list[Indices]:
+def plan_batches(
+    sizes: NDArray[Any], budget: int, seed: Sequence[int] | None = None, ties: NDArray[Any] | None = None
+) -> list[Indices]:
     """Every example once, in batches whose rows times longest size stay within the budget.
 
-    With a seed, ties and batches are shuffled; their number and sizes stay the same.
+    `ties` orders examples of one size. With a seed, what is still equal and the batches are shuffled;
+    their number and sizes stay the same.
     """
     rng = np.random.default_rng(seed)
     order = np.arange(len(sizes)) if seed is None else rng.permutation(len(sizes))
-    longest = int(sizes.max(initial=0))
-    shortfalls = (longest - sizes).astype(np.min_scalar_type(longest))  # a small type sorts by radix
-    order = order[np.argsort(shortfalls[order], kind="stable")]  # longest first: each batch's first decides its rows
+    if ties is not None:  # up and down by turns, so that a batch which spans two sizes is even too
+        order = _sorted_by(np.where(sizes % 2, ties, -ties), order)
+    order = _sorted_by(-sizes, order)  # longest first: each batch's first decides its rows
     batches, start = [], 0
     while start < len(order):
         batches.append(order[start : start + rows_that_fit(int(sizes[order[start]]), budget)])
         start += len(batches[-1])
     return batches if seed is None else [batches[at] for at in rng.permutation(len(batches))]
+
+
+def _sorted_by(keys: NDArray[Any], order: Indices) -> Indices:
+    keys = keys - keys.min(initial=0)
+    return order[np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0)))[order], kind="stable")]  # by radix
 
 
 def collate(examples: Examples, indices: Indices, fixed_rows: int | None = None) -> Batch:

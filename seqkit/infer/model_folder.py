@@ -15,6 +15,7 @@ from seqkit.errors import UserError
 from seqkit.files import read_json, replacing_folder, write_json
 from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, configure
+from seqkit.nn.initialisation import WithoutFirstWeights
 from seqkit.nn.precision import default_device
 from seqkit.recipe import Recipe
 from seqkit.registry import TASKS, is_import_path, package_of
@@ -78,7 +79,8 @@ def load_model(
             raise UserError(f"{name} cannot change after training. What can: {', '.join(allowed)}.")
     task.assets = load_assets(folder / _ASSETS)
     try:
-        model = task.build_model()
+        with WithoutFirstWeights():
+            model = task.build_model()
         safetensors.torch.load_model(model, folder / _WEIGHTS)
     except (KeyError, OSError, RuntimeError, SafetensorError) as error:
         raise UserError(f"The model in {folder} is incomplete or damaged: {error!r}") from error

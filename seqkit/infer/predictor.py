@@ -18,8 +18,9 @@ from seqkit.data.feature_cache import remembering_features
 from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
 from seqkit.infer.stream import read_inputs
-from seqkit.memory import if_out_of_memory
+from seqkit.memory import if_out_of_memory, keep_freed_memory
 from seqkit.nn.loop import fixed_weights
+from seqkit.nn.packed import has_int8, int8_products
 from seqkit.nn.precision import uses_bfloat16
 from seqkit.parallel import chunked
 from seqkit.task import Prediction, Task
@@ -29,12 +30,20 @@ Input = str | os.PathLike[str] | Mapping[str, Any]  # the one input field, or a 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 32_768
 
 
+def uses_int8(precision: str, device: torch.device) -> bool:
+    if precision == "int8" and not has_int8(device):
+        raise UserError("precision=int8 needs an x86 CPU with VNNI, and no GPU in use. Leave precision at auto.")
+    return precision == "int8"
+
+
 class Predictor:
     """The model's weights must not change while this object is in use."""
 
     def __init__(self, task: Task[Any], model: nn.Module, device: torch.device) -> None:
         self.task, self.model, self.device = task, model, device
         self.bfloat16 = uses_bfloat16(task.recipe.precision, device)
+        self.int8 = uses_int8(task.recipe.precision, device)
+        keep_freed_memory()
         self._kept: dict[Hashable, Any] = {}
 
     def predict(self, inputs: Iterable[Input]) -> list[str]:
@@ -98,6 +107,7 @@ class Predictor:
             if_out_of_memory("Lower batch_size or search.beam_size."),
             torch.no_grad(),
             torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
+            int8_products(self.int8),
             fixed_weights(self._kept),
         ):
             yield

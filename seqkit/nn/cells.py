@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from seqkit.nn.initialisation import orthogonal_gates_
 from seqkit.nn.linear import StepLinear
 from seqkit.nn.loop import scan
 from seqkit.nn.pointwise import tanh
@@ -59,8 +60,7 @@ class _StandardCell(Cell):
         self.projected_size = gates * hidden_size
         self.from_input = StepLinear(input_size, self.projected_size)
         self.from_hidden = StepLinear(hidden_size, self.projected_size, bias=recurrent_bias)
-        for gate in self.from_hidden.weight.chunk(gates):
-            nn.init.orthogonal_(gate)  # neither grows nor shrinks the state (Saxe et al., 2014)
+        orthogonal_gates_(self.from_hidden.weight, gates)
 
     def project(self, inputs: Tensor) -> Tensor:
         projected: Tensor = self.from_input(inputs)

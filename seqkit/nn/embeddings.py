@@ -3,9 +3,9 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seqkit.nn.linear import fixed_product
 from seqkit.nn.loop import once
 from seqkit.nn.padding import Padded
 from seqkit.nn.pointwise import Dropout
@@ -47,9 +47,8 @@ class OutputLayer(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         """hidden [..., size] -> log-probabilities [..., vocabulary], in float32."""
-        dtype = product_dtype(self.bias)
-        weight, bias = once(self, lambda: (self.embedding.weight.to(dtype), self.bias.to(dtype)))
-        return at_least_float32(F.linear(hidden.to(dtype), weight, bias)).log_softmax(-1)
+        logits = once(self, lambda: fixed_product(self.embedding.weight, self.bias))(hidden.flatten(0, -2), None)
+        return at_least_float32(logits).log_softmax(-1).view(*hidden.shape[:-1], -1)
 
     def loss(self, hidden: Tensor, gold: Padded, smoothing: float = 0.0) -> Tensor:
         """The cross-entropy of gold [batch, time] given hidden [batch, time, size], summed over real tokens."""

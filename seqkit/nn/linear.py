@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqkit.nn.loop import once
+from seqkit.nn.loop import are_weights_fixed, once
+from seqkit.nn.packed import Product, packed_product
 from seqkit.nn.pointwise import dropout
 from seqkit.nn.precision import product_dtype
 
@@ -31,26 +32,32 @@ class StepLinear(nn.Linear):
 
     def forward(self, input: Tensor, add: Tensor | None = None) -> Tensor:
         """input [..., in] · Wᵀ + b + add [..., out]."""
-        weight, bias, tape = once(self, self._cast)
-        rows = input.flatten(0, -2).to(weight.dtype)
-        if add is not None:
-            add = add.flatten(0, -2).to(weight.dtype)
-        if tape is None:
-            output = _affine(rows, weight, bias, add)
-        else:
-            output = _StepProduct.apply(rows, weight, bias, add, tape)
+        output = once(self, self._product)(input.flatten(0, -2), None if add is None else add.flatten(0, -2))
         return output if input.dim() == 2 else output.unflatten(0, input.shape[:-1])
 
     def dropped_weight(self) -> Tensor:
         return dropout(self.weight, self.weight_drop) if self.training else self.weight
 
-    def _cast(self) -> tuple[Tensor, Tensor | None, Tape | None]:
-        dtype = product_dtype(self.weight)
+    def _product(self) -> Product:
         if not (torch.is_grad_enabled() and self.weight.requires_grad):
-            return self.dropped_weight().to(dtype), None if self.bias is None else self.bias.to(dtype), None
-        tape: Tape = []
+            return fixed_product(self.dropped_weight(), self.bias)
+        dtype, tape = product_dtype(self.weight), Tape()
         weight = _SharedWeight.apply(self.dropped_weight(), self.bias, dtype, tape)
-        return weight, None if self.bias is None else self.bias.detach().to(dtype), tape
+        bias = None if self.bias is None else self.bias.detach().to(dtype)
+        return lambda rows, add: _StepProduct.apply(rows.to(dtype), weight, bias, _cast(add, dtype), tape)
+
+
+def fixed_product(weight: Tensor, bias: Tensor | None) -> Product:
+    """The fastest way to multiply by this weight many times."""
+    dtype = product_dtype(weight)
+    if are_weights_fixed() and (packed := packed_product(weight, bias, dtype)):
+        return packed
+    weight, bias = weight.to(dtype), _cast(bias, dtype)
+    return lambda rows, add: _affine(rows.to(dtype), weight, bias, _cast(add, dtype))
+
+
+def _cast(tensor: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    return None if tensor is None else tensor.to(dtype)
 
 
 def step_product(rows: Tensor, matrices: Tensor, transposed: bool = False) -> Tensor:

@@ -39,6 +39,10 @@ def fixed_weights(kept: dict[Hashable, Any] | None = None) -> Iterator[None]:
         _kept.reset(token)
 
 
+def are_weights_fixed() -> bool:
+    return _kept.get() is not None
+
+
 def once(key: Hashable, compute: Callable[[], T]) -> T:
     """`compute()`, evaluated one time for each key inside `fixed_weights`."""
     kept = _kept.get()

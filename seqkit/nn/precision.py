@@ -36,4 +36,4 @@ def default_device() -> torch.device:
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    return precision == "bfloat16" or (precision == "auto" and has_fast_products(device, torch.bfloat16))
+    return precision == "bfloat16" or (precision in ("auto", "int8") and has_fast_products(device, torch.bfloat16))

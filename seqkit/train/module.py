@@ -107,21 +107,22 @@ class TaskModule(lightning.LightningModule):
         if self.ranks.size > 1:
             torch.distributed.all_reduce(self.update_sums)
         stand_in = self.recipe.data.batch_tokens * self.parts  # Lightning and DDP have averaged over the parts
-        torch._foreach_mul_(gradients, stand_in / self.update_sums[1].clamp(min=1))
-        self._penalise(weights, gradients)
-        self.gradient_norm = nn.utils.get_total_norm(gradients, foreach=True)
-        if limit := self.recipe.trainer.gradient_clip_val:
-            if self.trainer.gradient_clip_algorithm == "value":
-                nn.utils.clip_grad_value_(weights, limit)
-            else:
-                nn.utils.clip_grads_with_norm_(weights, limit, self.gradient_norm, foreach=True)
+        self._scale_and_clip(weights, gradients, stand_in / self.update_sums[1].clamp(min=1))
         self._skip_if(~self.gradient_norm.isfinite(), optimizer)
 
-    def _penalise(self, weights: list[nn.Parameter], gradients: list[Tensor]) -> None:
-        l1, l2 = self.recipe.optimizer.l1, self.recipe.optimizer.l2
-        for weight, gradient in zip(weights, gradients, strict=True):
-            if (l1 or l2) and weight.dim() > 1:
-                gradient.add_(weight.sign(), alpha=l1).add_(weight, alpha=2 * l2)
+    def _scale_and_clip(self, weights: list[nn.Parameter], gradients: list[Tensor], scale: Tensor) -> None:
+        """Scaling and clipping by norm are one pass over the gradients."""
+        l1, l2, limit = self.recipe.optimizer.l1, self.recipe.optimizer.l2, self.recipe.trainer.gradient_clip_val
+        for weight, gradient in zip(weights, gradients, strict=True) if l1 or l2 else ():
+            if weight.dim() > 1:
+                gradient += (l1 * weight.sign() + 2 * l2 * weight) / scale
+        self.gradient_norm = scale * nn.utils.get_total_norm(gradients, foreach=True)
+        by_value = self.trainer.gradient_clip_algorithm == "value"
+        if limit and not by_value:
+            scale = scale * (limit / (self.gradient_norm + 1e-6)).clamp(max=1)
+        torch._foreach_mul_(gradients, scale)
+        if limit and by_value:
+            nn.utils.clip_grad_value_(weights, limit)
 
     def _skip_if(self, is_bad: Tensor, optimizer: torch.optim.Optimizer) -> None:
         self.skipped_steps += is_bad

@@ -36,7 +36,8 @@ class Plan:
     def of(cls, task: Task[Any], examples: Examples) -> Self:
         recipe: Recipe = task.recipe
         trainer, lightning = recipe.trainer, recipe.trainer.model_extra or {}
-        epoch = len(_updates(task, examples, 0))
+        budget = recipe.data.batch_tokens
+        epoch = len(_updates(task, examples, 0) if task.stream_window else plan_batches(examples.sizes, budget))
         epoch = min(epoch, _steps(lightning.get("limit_train_batches", 1.0), epoch))
         total = min(limit for limit in (trainer.max_steps, epoch * (trainer.max_epochs or 0)) if limit)
         warmup = recipe.optimizer.warmup_steps
@@ -57,7 +58,7 @@ def _steps(amount: float, whole: int) -> int:
 def _updates(task: Task[Any], examples: Examples, epoch: int) -> Stream | list[Indices]:
     budget, seed = task.recipe.data.batch_tokens, (task.recipe.seed, epoch)
     if not task.stream_window:
-        return plan_batches(examples.sizes, budget, seed)
+        return plan_batches(examples.sizes, budget, seed, task.batch_order(examples.lengths))
     shift = int(np.random.default_rng(seed).integers(examples.sizes.sum()))
     return Stream(examples, max(1, budget // task.stream_window), task.stream_window, shift)
 

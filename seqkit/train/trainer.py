@@ -17,6 +17,7 @@ from lightning.pytorch.plugins import MixedPrecision, Precision
 from lightning.pytorch.strategies import DDPStrategy
 
 from seqkit.errors import UserError, did_you_mean
+from seqkit.infer.predictor import uses_int8
 from seqkit.nn.precision import has_fast_products
 from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe, TrainerSettings
@@ -81,6 +82,7 @@ def check_training_settings(task: Task[Any]) -> None:
     if type(share := given.get("limit_val_batches")) is float and 0 < share < 1:
         raise UserError("trainer.limit_val_batches cannot be a share here. Set validation.max_examples.")
     _try_optimizer(recipe)
+    uses_int8(recipe.precision, requested_devices(recipe.trainer)[0])
     with quiet_lightning():
         trainer = build_trainer(
             Ranks(requested_devices(recipe.trainer)[0]), recipe.trainer, Plan(1, 1, 0, 1), Path(), []
