@@ -8,14 +8,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from seqkit.errors import UserError
 
 if TYPE_CHECKING:
     from seqkit.infer.predictor import Predictor
     from seqkit.loading import Overrides, RecipeLike
-    from seqkit.task import Scores
+    from seqkit.task import Scores, Task
     from seqkit.train.results import Run
 
 __all__ = ["UserError", "check", "fit", "load", "prepare", "test"]
@@ -24,9 +24,7 @@ __version__ = "0.1.0"
 
 def fit(recipe: RecipeLike, overrides: Overrides | None = None) -> Run:
     """Train and test, or go on with the same run. A recipe is a file, a shipped one's name, or a dictionary."""
-    from seqkit.loading import open_recipe
-
-    task = open_recipe(recipe, overrides)
+    task = _open(recipe, overrides)
 
     from seqkit.train.fit import fit_task
 
@@ -36,9 +34,7 @@ def fit(recipe: RecipeLike, overrides: Overrides | None = None) -> Run:
 
 def check(recipe: RecipeLike, overrides: Overrides | None = None) -> str:
     """Validate a recipe and its data without training, and return a report."""
-    from seqkit.loading import open_recipe
-
-    task = open_recipe(recipe, overrides)
+    task = _open(recipe, overrides)
 
     from seqkit.train.fit import check_task
 
@@ -48,9 +44,8 @@ def check(recipe: RecipeLike, overrides: Overrides | None = None) -> str:
 def prepare(recipe: RecipeLike, overrides: Overrides | None = None) -> Path:
     """Build the tokenisers and caches that `fit` needs, and return their folder."""
     from seqkit.corpus import preparation, splits
-    from seqkit.loading import open_recipe
 
-    return preparation.prepare(splits.Splits(open_recipe(recipe, overrides))).folder
+    return preparation.prepare(splits.Splits(_open(recipe, overrides))).folder
 
 
 def load(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
@@ -65,3 +60,10 @@ def test(model: str | os.PathLike[str], overrides: Overrides | None = None) -> S
     from seqkit.train.testing import test_on_ranks
 
     return test_on_ranks(model, overrides)[0]
+
+
+def _open(recipe: RecipeLike, overrides: Overrides | None) -> Task[Any]:
+    from seqkit.loading import open_recipe
+    from seqkit.train.finetuning import with_start
+
+    return with_start(open_recipe(recipe, overrides))

@@ -80,6 +80,8 @@ def _parse(cls: type[Settings], name: str, typed: Typed) -> Any:
     holder = next((field for setting, field in describe(cls) if is_under(name, [setting])), None)
     kind = holder.annotation if holder else None
     kinds = set(get_args(kind)) if get_origin(kind) in (Union, UnionType) else {kind}
+    if kind in (list[str], list[Path]) and not typed.startswith("["):
+        return [str(typed)]
     is_text = (kinds & {str, Path} and bool not in kinds) or name.endswith(("separator", "max_time"))
     is_quoted = len(typed) > 1 and typed[0] == typed[-1] and typed[0] in "'\""
     return str(typed) if is_text and not is_quoted and typed != "null" else parse_yaml(typed, f"{name}={typed}")
@@ -101,6 +103,8 @@ def _anchor_paths(cls: type[Settings], values: Values, folder: Path) -> Values:
         elif field and Path in (field.annotation, *get_args(field.annotation)) and isinstance(value, str | Path):
             may_be_a_name = str in get_args(field.annotation) and not (folder / value).exists()
             value = str(value) if may_be_a_name else _absolute(value, folder)
+        elif field and field.annotation == list[Path] and isinstance(value, list):
+            value = [_absolute(each, folder) if isinstance(each, str | Path) else each for each in value]
         elif isinstance(value, Path):
             value = str(value)
         anchored[name] = value
@@ -122,6 +126,11 @@ def _anchor_splits(values: Values, folder: Path) -> Values:
     data = values.get("data")
     if not isinstance(data, Mapping):
         return values
+    if isinstance(mix := data.get("mix"), list):
+        data = {
+            **data,
+            "mix": [each | {"train": anchor(each.get("train"))} if isinstance(each, dict) else each for each in mix],
+        }
     return values | {
         "data": {name: anchor(value) if name in (*SPLITS, "media") else value for name, value in data.items()}
     }

@@ -8,7 +8,7 @@ import regex
 
 from seqkit.task import Scores
 
-__all__ = ["BleuTokenizer", "bleu", "chrf", "exact_match", "plain_words", "rouge_l"]
+__all__ = ["BleuTokenizer", "bleu", "chrf", "exact_match", "plain_words", "rouge", "rouge_l"]
 
 BleuTokenizer = Literal["auto", "13a", "intl", "zh", "char", "none"]
 
@@ -49,13 +49,18 @@ def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     return float(sacrebleu.CHRF().corpus_score(hypotheses, [references]).score)
 
 
-def rouge_l(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    """The mean F1 of the longest common subsequence of lower-cased words, from 0 to 1."""
+def rouge(hypotheses: Sequence[str], references: Sequence[str], kind: Literal["1", "2", "L"]) -> float:
+    """The mean F1, from 0 to 1, of lower-cased words, their pairs, or their longest common subsequence."""
     from torchmetrics.functional.text import rouge_score  # slow to import, and `predict` never needs it
 
     # The library's own normaliser would delete everything but ASCII.
-    scores = rouge_score(hypotheses, references, normalizer=str.lower, tokenizer=_WORD.findall, rouge_keys="rougeL")
-    return float(scores["rougeL_fmeasure"])
+    key = f"rouge{kind}"
+    scores = rouge_score(hypotheses, references, normalizer=str.lower, tokenizer=_WORD.findall, rouge_keys=key)
+    return float(scores[f"{key}_fmeasure"])
+
+
+def rouge_l(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    return rouge(hypotheses, references, "L")
 
 
 def exact_match(hypotheses: Sequence[str], references: Sequence[str]) -> float:

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from seqkit.settings import Settings, flatten, refusal
+from seqkit.settings import Settings, flatten, is_under, refusal
 
 __all__ = ["Recipe", "ValidationSettings"]
 
@@ -24,6 +24,15 @@ SPLITS = ("train", "valid", "test")
 HARDWARE_SETTINGS = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 Source = str | dict[str, str]
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
+
+
+class MixedCorpus(Settings):
+    train: Source
+    """In the forms of data.train."""
+    weight: Annotated[float, Field(gt=0, le=100)] = 1.0
+    """How often each example comes in an epoch. Below 1, an evenly spread part of the corpus is used."""
+    tag: str = ""
+    """Text to put before each input, such as <news> or <2fr>."""
 
 
 class DataSettings(Settings):
@@ -35,6 +44,8 @@ class DataSettings(Settings):
     """Validation data, in the same forms. Without it, some is split off the training data."""
     test: Source | None = None
     """Test data, in the same forms."""
+    mix: list[MixedCorpus] = []
+    """Further training corpora, each {train, weight, tag}."""
     columns: dict[str, int | str | list[int | str]] = {}
     """For each field, its column's name, or its position counted from 1; a list where a field takes several."""
     media: str | None = None
@@ -189,6 +200,10 @@ class Recipe(Settings):
     """For test and predict: an input with more tokens is refused. None is ever cut."""
     cuda_graphs: bool = True
     """On a GPU, replay training steps as CUDA graphs. false runs the same code eagerly, for debugging."""
+    start_from: Path | None = None
+    """A trained model to fine-tune. Its tokenisers and labels stay, and its settings are the defaults."""
+    freeze: list[str] = []
+    """Parts of the model that do not train, such as encoder or writer.decoder. * stands for any text."""
     data: DataSettings = DataSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     validation: ValidationSettings = ValidationSettings()
@@ -203,4 +218,17 @@ class Recipe(Settings):
     def task_files(self) -> dict[str, Path]:
         """The files that settings outside `data` name, such as word vectors."""
         named = flatten(self.model_dump(exclude={"data"}))
-        return {name: value for name, value in named.items() if isinstance(value, Path)}
+        listed = {
+            f"{name}.{at}": each
+            for name, value in named.items()
+            if isinstance(value, list)
+            for at, each in enumerate(value)
+        }
+        return {name: value for name, value in (named | listed).items() if isinstance(value, Path)}
+
+    def encoding_settings(self) -> dict[str, Any]:
+        """By dotted name, the task's own settings that may decide its examples. Files count by their content."""
+        own = type(self).model_fields.keys() - Recipe.model_fields.keys()
+        ignored = (*self.inference_settings, *self.model_only_settings, *self.task_files())
+        settings = flatten(self.model_dump(mode="json", include=own))
+        return {name: value for name, value in settings.items() if value is not None and not is_under(name, ignored)}

@@ -21,7 +21,7 @@ _MAY_CHANGE = (
     "checkpoint",
     "cuda_graphs",
     *(
-        f"data.{name}" for name in ("dir", "cache", "media", *SPLITS)
+        f"data.{name}" for name in ("dir", "cache", "media", "mix", *SPLITS)
     ),  # the data counts by its content, not by its place
     *(f"trainer.{name}" for name in (*_TRAINER_LIMITS, *_TRAINER_LOGGING, "strategy", "accumulate_grad_batches")),
     *HARDWARE_SETTINGS,

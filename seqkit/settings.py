@@ -130,7 +130,9 @@ def field_choices(field: FieldInfo) -> list[str]:
 def section_class(cls: type[Settings] | None, name: str) -> type[Settings] | None:
     """The class of the section `name` in `cls`, if it is one."""
     field = cls.model_fields.get(name) if cls else None
-    options = (field.annotation, *get_args(field.annotation)) if field else ()
+    options = (
+        (field.annotation, *get_args(field.annotation)) if field and get_origin(field.annotation) is not list else ()
+    )
     return next((option for option in options if isinstance(option, type) and issubclass(option, Settings)), None)
 
 
@@ -214,6 +216,9 @@ def _explain(root: type[Settings], details: ErrorDetails) -> tuple[str, str]:
             break
         section = inner
     name, value, context = ".".join(path), details["input"], details.get("ctx", {})
+    entry, *inside = details["loc"][len(path) :] or [None]
+    if isinstance(entry, int) and inside:  # within a list of sections
+        return name, f"has a bad {inside[0]} in entry {entry + 1}: {details['msg']}."
     match details["type"]:
         case "refusal":
             return ".".join([*path, context["name"]]), f"{context['problem']}."

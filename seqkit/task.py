@@ -82,6 +82,8 @@ class Task(ABC, Generic[R]):
     """The promise that `forward`, by default all of `loss`, reads no value on the host and shapes nothing by one."""
     usual_max_length: ClassVar[int] = 4096
     """Stands in for `data.max_length`."""
+    has_independent_records: ClassVar[bool] = True
+    """False, as for overlapping windows of a series, rules out the bootstrap and fine-tuning."""
     sample_held_out: ClassVar[int] = 500
     """The synthetic records to make for validation, and as many for the test."""
     steps_per_token: float = 1
@@ -112,6 +114,11 @@ class Task(ABC, Generic[R]):
     @property
     def reads_files(self) -> bool:
         return any(isinstance(parser, FileField) for parser in self.fields.values())
+
+    @property
+    def augments(self) -> bool:
+        """Whether to call `augment`, which makes each batch slower to build."""
+        return self.defines("augment")
 
     def defines(self, method: str) -> bool:
         """Whether the task has its own version of an optional method."""

@@ -17,8 +17,8 @@ import seqkit
 from seqkit import registry
 from seqkit.errors import Interrupted
 from seqkit.nn import Embedding, Padded
-from seqkit.sections import EncoderDecoderSettings
 from seqkit_translation.model import Translator
+from seqkit_translation.settings import TranslatorSettings
 
 WORDS = "ant bee cat dog eel fox gnu hen".split()
 VOCABULARY = 11
@@ -80,7 +80,7 @@ def tiny_recipe(corpus):
 
 def tiny_model(**settings):
     sizes = {"embedding_size": 6, "hidden_size": 8, "dropout": 0.0}
-    settings, source = EncoderDecoderSettings(**sizes | settings), Embedding(VOCABULARY, 6)
+    settings, source = TranslatorSettings(**sizes | settings), Embedding(VOCABULARY, 6)
     model = Translator(settings, source, source if settings.tie_embeddings else Embedding(VOCABULARY, 6))
     for weight in model.parameters():  # zero biases and unit gains would hide mistakes
         weight.data += 0.3 * torch.randn_like(weight)

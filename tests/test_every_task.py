@@ -49,6 +49,17 @@ class TestTranslation(Main):
     recipe, overrides = "translate", WRITING
 
 
+class TestExtendedTranslation(Form):
+    recipe = "translate"
+    overrides = WRITING | {
+        "model.copy_attention": True,
+        "model.coverage": 1,
+        "model.heads": 2,
+        "model.r_drop": 1,
+        "subword_sampling": 0.2,
+    }
+
+
 class TestGeneration(Main):
     recipe, overrides = "generate", WRITING | {"model.activation_penalty": 1, "model.change_penalty": 1}
 

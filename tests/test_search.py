@@ -1,9 +1,11 @@
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
+from math import exp, log
 
 import pytest
 import torch
 
+from seqkit import search
 from seqkit.search import BannedTokens, Decoding, MinimumLength, beam, beam_search, greedy_search, sample, sampling
 
 END, START = 0, 1
@@ -131,3 +133,71 @@ def test_top_k_by_blocks_is_exact(size, k):
     values, columns = beam.top_k(scores, k)
     assert values.sort(descending=True).values.equal(scores.topk(k).values)
     assert scores.gather(1, columns).equal(values)
+
+
+def has_twice(tokens, n):
+    ngrams = [tuple(tokens[at : at + n]) for at in range(len(tokens) - n + 1)]
+    return len(set(ngrams)) < len(ngrams)
+
+
+def plain_steps(toy, tokens):
+    totals = [toy.log_probability(0, tokens[:count]) for count in range(len(tokens) + 1)]
+    return [after - before for before, after in pairwise(totals)]
+
+
+# For each: the decoding, and each step's score of a whole hypothesis, or None if that is ruled out.
+OTHER = Toy(9, vocabulary=4, sentences=1)
+RULES = {
+    "prefix": (
+        lambda toy: toy.decoding(constraints=[search.ForcedPrefix([2, 3])]),
+        lambda toy, tokens: plain_steps(toy, tokens)[2:] if tokens[:2] == [2, 3] else None,
+    ),
+    **{
+        f"{n}-grams": (
+            lambda toy, n=n: toy.decoding(constraints=[search.NoRepeatedNgrams(n)]),
+            lambda toy, tokens, n=n: None if has_twice(tokens, n) else plain_steps(toy, tokens),
+        )
+        for n in (1, 2)
+    },
+    "phrase": (
+        lambda toy: toy.decoding(constraints=[search.BannedAfter(torch.tensor([2]), torch.tensor([1]))]),
+        lambda toy, tokens: None if (2, 1) in pairwise(tokens) else plain_steps(toy, tokens),
+    ),
+    "repetition": (
+        lambda toy: toy.decoding(constraints=[search.RepetitionPenalty(2.0)]),
+        lambda toy, tokens: [
+            each * (1 + (tokens[at] in tokens[:at])) for at, each in enumerate(plain_steps(toy, tokens))
+        ],
+    ),
+    "ending": (
+        lambda toy: search.with_ending_cost(toy.decoding(), lambda state, memory: torch.full((len(state),), 0.7)),
+        lambda toy, tokens: [*plain_steps(toy, tokens), -0.7],
+    ),
+    "ensemble": (
+        lambda toy: search.ensemble([toy.decoding(), OTHER.decoding()]),
+        lambda toy, tokens: [
+            log((exp(a) + exp(b)) / 2)
+            for a, b in zip(plain_steps(toy, tokens), plain_steps(OTHER, tokens), strict=True)
+        ],
+    ),
+    "fusion": (
+        lambda toy: search.fused(
+            toy.decoding(), lambda t, s, _: OTHER.step(t, s, OTHER.memory), torch.zeros(1, 4), START, 0.5
+        ),
+        lambda toy, tokens: [*plain_steps(toy, tokens), 0.5 * OTHER.log_probability(0, tokens)],
+    ),
+}
+
+
+@pytest.mark.parametrize(("decoding_of", "steps_of"), RULES.values(), ids=RULES)
+def test_each_rule_equals_exhaustive_enumeration_and_holds_in_all_searches(decoding_of, steps_of):
+    toy = Toy(3, vocabulary=4, sentences=1)
+    toy.limits = torch.tensor([5])
+    every = (list(tokens) for length in range(5) for tokens in product([1, 2, 3], repeat=length))
+    scores = {tuple(t): sum(steps) / (len(t) + 1) for t in every if (steps := steps_of(toy, [*t, END])) is not None}
+    (found,) = beam_search(decoding_of(toy), beam_size=256, n_best=8)
+    assert [tuple(one.tokens) for one in found] == sorted(scores, key=scores.get, reverse=True)[:8]
+    drawn = [one for seed in range(30) for one in sample(decoding_of(toy), [seed])]
+    assert any(one.finished for one in drawn)
+    for one in (*found, *greedy_search(decoding_of(toy)), *drawn):
+        assert not one.finished or one.score == pytest.approx(scores[tuple(one.tokens)], abs=1e-4)

@@ -33,4 +33,4 @@ class Captioner(nn.Module):
 
     def forward(self, image: Padded, caption: Padded) -> Tensor:
         """The loss, summed over the caption's tokens."""
-        return self.writer.loss(self.encode(image), caption)
+        return self.writer.loss(self.encode(self.writer.views(image)), caption)

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt
 from seqkit.data import TokenizerSettings
 from seqkit.metrics import BleuTokenizer
 from seqkit.recipe import Recipe
-from seqkit.sections import DecoderSettings, Probability, SearchSettings
+from seqkit.sections import DecoderSearchSettings, DecoderSettings, Probability
 from seqkit.settings import Only, Settings
 
 
@@ -33,6 +33,6 @@ class CaptioningRecipe(Recipe):
     """For the small CNN, pictures are scaled to this many pixels a side."""
     tokenizer: TokenizerSettings = TokenizerSettings()
     model: CaptionerSettings = CaptionerSettings()
-    search: SearchSettings = SearchSettings()
+    search: DecoderSearchSettings = DecoderSearchSettings()
     bleu_tokenizer: BleuTokenizer = "auto"
     """sacreBLEU's tokeniser. auto is zh for Chinese, char for other scripts without spaces, else 13a."""

@@ -25,7 +25,7 @@ from seqkit.data import (
 )
 from seqkit.metrics import bleu
 from seqkit.parallel import in_threads
-from seqkit.sections import build_embedding, embedding_defaults, extraction, load_backbone
+from seqkit.sections import build_embedding, embedding_defaults, ensemble_members, extraction, load_backbone
 from seqkit.task import Loss, Prediction, Scores, Task
 from seqkit_captioning.cider import cider
 from seqkit_captioning.coco import read_coco
@@ -113,9 +113,12 @@ class Captioning(Task[CaptioningRecipe]):
         return Loss(model(batch["image"], batch["caption"]), batch["caption"].lengths.sum())
 
     def predict(self, model: Captioner, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        state, memory = model.writer.decoder.start(model.encode(batch["image"]))
+        search, tokenizer = self.recipe.search, self.assets["tokenizer"]
+        members = [
+            (each.writer, each.encode(batch["image"])) for each in (model, *ensemble_members(self, search.ensemble))
+        ]
         limits = torch.full_like(batch["image"].lengths, self.assets["usual_limit"])
-        written = self.recipe.search.write(model.writer.step, state, memory, limits, self.assets["tokenizer"], records)
+        written = search.predictions(search.search_with(members, limits, tokenizer, records), tokenizer)
         for prediction, record in zip(written, records, strict=True):
             prediction.details["file"] = record["image"]
         return written

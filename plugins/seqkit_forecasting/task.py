@@ -32,6 +32,7 @@ class Forecasting(Task[ForecastingRecipe]):
     fields: Fields = {"time": dates, "values": variables, "series": text}
     inputs = ("time", "values")
     sample_held_out = 0
+    has_independent_records = False
     arranged_layout: Layout | None = None
 
     def __init__(self, recipe: ForecastingRecipe) -> None:

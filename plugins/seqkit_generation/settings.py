@@ -44,6 +44,12 @@ class GenerationSearch(SearchSettings):
     max_length: PositiveInt = 200
     """The most tokens to add to a prompt."""
 
+    @model_validator(mode="after")
+    def _no_prefix(self) -> Self:
+        if self.prefix:
+            raise refusal("prefix", "is not for language models, whose prompt does the same")
+        return self
+
 
 class GenerationRecipe(Recipe):
     inference_settings: ClassVar[tuple[str, ...]] = (

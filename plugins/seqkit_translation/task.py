@@ -1,52 +1,37 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
+from seqkit import UserError
 from seqkit.data import (
     END,
     Batch,
     CorpusSize,
     Example,
-    FeatureSettings,
     Record,
     Tokenizer,
-    TokenizerSettings,
     learn_tokenizer,
     text,
 )
-from seqkit.metrics import BleuTokenizer, bleu, chrf, exact_match, rouge_l
-from seqkit.recipe import Recipe
-from seqkit.sections import EncoderDecoderSettings, FrozenInput, SearchSettings, build_embedding, embedding_defaults
-from seqkit.settings import refusal
+from seqkit.metrics import bleu, chrf, exact_match, rouge, rouge_l
+from seqkit.nn import Encoded, Padded, TokenWriter
+from seqkit.sections import (
+    FrozenInput,
+    build_embedding,
+    embedding_defaults,
+    ensemble_members,
+)
 from seqkit.task import Loss, Prediction, Scores, Task
+from seqkit_translation.alignment import align_words
 from seqkit_translation.model import Translator
 from seqkit_translation.sample import sample_pairs
-
-
-class TranslationRecipe(Recipe):
-    inference_settings: ClassVar[tuple[str, ...]] = (*Recipe.inference_settings, "metrics", "bleu_tokenizer")
-    model_only_settings: ClassVar[tuple[str, ...]] = ("model",)
-
-    tokenizer: TokenizerSettings = TokenizerSettings()
-    target_tokenizer: TokenizerSettings | None = None
-    """Gives the target a vocabulary of its own. By default both sides share `tokenizer`."""
-    features: FeatureSettings | None = None
-    model: EncoderDecoderSettings = EncoderDecoderSettings()
-    search: SearchSettings = SearchSettings()
-    metrics: Annotated[list[Literal["bleu", "chrf", "rouge_l", "exact_match"]], Field(min_length=1)] = ["bleu", "chrf"]
-    """The scores to compute."""
-    bleu_tokenizer: BleuTokenizer = "auto"
-    """sacreBLEU's tokeniser. auto is zh for Chinese, char for other scripts without spaces, else 13a."""
-
-    @model_validator(mode="after")
-    def _one_target_tokenizer(self) -> Self:
-        if self.features and self.target_tokenizer:
-            raise refusal("target_tokenizer", "has no use beside features: tokenizer is then the target's")
-        return self
+from seqkit_translation.settings import TranslationRecipe
 
 
 class Translation(Task[TranslationRecipe]):
@@ -54,8 +39,15 @@ class Translation(Task[TranslationRecipe]):
 
     recipe_class = TranslationRecipe
     fields = {"source": text, "target": text}
-    inputs = ("source",)
+    inputs: tuple[str, ...] = ("source",)
     usual_max_length = 256
+
+    def __init__(self, recipe: TranslationRecipe) -> None:
+        super().__init__(recipe)
+        if recipe.mode == "score":
+            if recipe.data.train or recipe.data.test or recipe.data.sample:
+                raise UserError("mode=score is for `seqkit predict`.")
+            self.inputs = ("source", "target")
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         return [{"source": german, "target": english} for german, english in sample_pairs(count)]
@@ -98,6 +90,27 @@ class Translation(Task[TranslationRecipe]):
             return self.frozen.encode(records, field, self.assets)
         return [[*ids, END] for ids in self.tokenizer(field).encode([record[field] for record in records])]
 
+    def objection(self, example: Mapping[str, Any]) -> str | None:
+        limits, (shorter, longer) = self.recipe.filter, sorted(len(side) - 1 for side in example.values())
+        if shorter < limits.min_length > 1:
+            return f"a side has {shorter} tokens, below filter.min_length."
+        if limits.max_ratio and longer > limits.max_ratio * shorter:
+            return f"its sides have {shorter} and {longer} tokens, past filter.max_ratio."
+        return None
+
+    @property
+    def augments(self) -> bool:
+        return self.recipe.subword_sampling is not None
+
+    def augment(self, example: Mapping[str, Any], rng: np.random.Generator) -> Example:
+        def resample(field: str) -> list[int]:
+            subwords: Any = self.tokenizer(field)
+            return [*subwords.resample(example[field][:-1].tolist(), self.recipe.subword_sampling, rng.random()), END]
+
+        return {
+            field: rows if field == "source" and self.frozen else resample(field) for field, rows in example.items()
+        }
+
     def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:
         return {
             "model.hidden_size": 256 if corpus.tokens < 1_000_000 else 512,
@@ -125,10 +138,33 @@ class Translation(Task[TranslationRecipe]):
         return Loss(model(batch["source"], batch["target"]), batch["target"].lengths.sum())
 
     def predict(self, model: Translator, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        source = batch["source"]
-        state, memory = model.writer.decoder.start(model.encode(source))
-        limits = (source.lengths * self.assets["length_ratio"]).long() + 10
-        return self.recipe.search.write(model.writer.step, state, memory, limits, self.tokenizer("target"), records)
+        source, search, tokenizer = batch["source"], self.recipe.search, self.tokenizer("target")
+        members = [(each.writer, each.encode(source)) for each in (model, *ensemble_members(self, search.ensemble))]
+        if self.recipe.mode == "score":
+            return _scores(members, batch["target"])
+        found = search.search_with(
+            members, (source.lengths * self.assets["length_ratio"]).long() + 10, tokenizer, records
+        )
+        predictions = search.predictions(found, tokenizer)
+        if self.recipe.alignments:
+            self._align(*members[0], source, [each[0].tokens if each else [] for each in found], predictions)
+        return predictions
+
+    def _align(
+        self,
+        writer: TokenWriter,
+        encoded: Encoded,
+        source: Padded,
+        written: list[list[int]],
+        predictions: list[Prediction],
+    ) -> None:
+        rows = pad_sequence([source.lengths.new_tensor([*tokens, END]) for tokens in written], batch_first=True)
+        _, weights = writer.read(encoded, Padded(rows, source.lengths.new_tensor(list(map(len, written)))))
+        sources = (
+            row[: length - 1] for row, length in zip(source.values.tolist(), source.lengths.tolist(), strict=True)
+        )
+        for prediction, *parts in zip(predictions, weights.float().cpu(), sources, written, strict=True):
+            prediction.details["alignments"] = align_words(*parts, (self.tokenizer("source"), self.tokenizer("target")))
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return dict.fromkeys(self.recipe.metrics, "max")
@@ -136,5 +172,16 @@ class Translation(Task[TranslationRecipe]):
     def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
         texts = [prediction.line for prediction in predictions], [record["target"] for record in records]
         scores = bleu(*texts, self.recipe.bleu_tokenizer) if "bleu" in self.recipe.metrics else {}
-        others = {"chrf": chrf, "rouge_l": rouge_l, "exact_match": exact_match}
+        others: dict[str, Callable[..., float]] = {"chrf": chrf, "rouge_l": rouge_l, "exact_match": exact_match}
+        others |= {"rouge_1": partial(rouge, kind="1"), "rouge_2": partial(rouge, kind="2")}
         return scores | {name: others[name](*texts) for name in self.recipe.metrics if name in others}
+
+
+def _scores(members: Sequence[tuple[TokenWriter, Encoded]], target: Padded) -> list[Prediction]:
+    """Of given pairs, with the end token."""
+    each = [writer.read(encoded, target)[0].gather(2, target.values[..., None])[..., 0] for writer, encoded in members]
+    totals = (torch.stack(each).logsumexp(0) - np.log(len(each))).where(target.mask, 0).sum(1).tolist()
+    return [
+        Prediction(f"{total / count:.4f}", {"log_probability": total, "tokens": count})
+        for total, count in zip(totals, target.lengths.tolist(), strict=True)
+    ]

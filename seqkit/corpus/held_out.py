@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from seqkit.console import counted, counting, say
@@ -78,6 +78,16 @@ def named_validation(splits: Splits) -> list[Record]:
 
 
 def training_records(splits: Splits) -> TrainingRecords:
+    own = _without_validation(splits)
+    if not splits.data.mix:
+        return own
+    group, size = splits.task.group, own.size + sum(1 for _ in splits.mixed_in(report=True))
+    held_out = set(map(group, own.split_off))
+    both = _Passes(lambda: chain(own.train, (each for each in splits.mixed_in() if group(each) not in held_out)))
+    return TrainingRecords(both, size, own.split_off)
+
+
+def _without_validation(splits: Splits) -> TrainingRecords:
     task, settings = splits.task, splits.task.recipe.validation
     census, everything = _Census(splits, "train"), _usable(splits, "train")
     if splits.has("valid"):

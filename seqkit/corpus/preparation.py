@@ -16,7 +16,6 @@ from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
 from seqkit.files import cache_entry, folder_digest, read_json, replacing_folder, value_digest, write_json
 from seqkit.parallel import chunked
-from seqkit.recipe import Recipe
 from seqkit.settings import flatten, is_under
 from seqkit.task import Task
 from seqkit.task_import import package_digest, task_digest
@@ -69,13 +68,12 @@ def has_prepared(splits: Splits, assets_digest: str) -> bool:
 
 def _entry(splits: Splits) -> Path:
     task, recipe = splits.task, splits.task.recipe
-    own = type(recipe).model_fields.keys() - Recipe.model_fields.keys()
-    ignored = (*recipe.inference_settings, *recipe.model_only_settings, *splits.fingerprints)
-    settings = {
+    reading = {
         name: value
         for name, value in flatten(recipe.model_dump(mode="json")).items()
-        if is_under(name, _READING_SETTINGS) or (is_under(name, own) and not is_under(name, ignored))
+        if is_under(name, _READING_SETTINGS)
     }
+    settings = reading | recipe.encoding_settings()
     unread = () if task.defines("arrange") else ("data.valid", "data.test")
     contents = {name: digest for name, digest in splits.fingerprints.items() if name not in unread}
     # Records that are split off name their files by path, and a table's ending says how it is read.
@@ -105,12 +103,15 @@ def _build(splits: Splits, folder: Path, assets: Path | None) -> dict[str, Any]:
     task = splits.task
     with recording() as messages:
         train, size, split_off = training_records(splits)
-        if assets:
+        if assets := assets or (task.recipe.start_from and task.recipe.start_from / "assets"):
             shutil.copytree(assets, folder / "assets")
         else:
             with waiting("learning from the training data"):
                 save_assets(task.learn(train), folder / "assets")
         task.assets = load_assets(folder / "assets")
+        for chunk in chunked(train, task.chunk_size) if task.recipe.start_from else ():
+            for objection in task.review(chunk):
+                raise UserError(f"start_from: this data does not fit that model's own training data. {objection}")
         valid = [astuple(record) for record in _only_encodable(task, split_off)]
         Examples.write(encode_training_data(task, train, size, folder / "assets"), folder / "train")
     summary = {"assets": folder_digest(folder / "assets"), "messages": messages, "valid": valid}

@@ -1,7 +1,10 @@
 """A recipe's three splits."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 from seqkit.console import say
@@ -9,7 +12,7 @@ from seqkit.data.media import with_paths
 from seqkit.data.records import Record, make_record
 from seqkit.data.sources import Reader
 from seqkit.errors import UserError
-from seqkit.files import file_digest, folder_digest
+from seqkit.files import file_digest, folder_digest, value_digest
 from seqkit.recipe import SPLITS, Source
 from seqkit.settings import is_under
 from seqkit.task import Task
@@ -47,12 +50,38 @@ class Splits:
             name: path for name, path in recipe.task_files().items() if not is_under(name, recipe.inference_settings)
         }
         splits = {f"data.{split}": reader.fingerprint() for split, reader in self.readers.items()}
+        if recipe.data.mix:
+            mixed = [
+                (each.weight, each.tag, task_reader(self.task, each.train, "train").fingerprint())
+                for each in recipe.data.mix
+            ]
+            splits["data.mix"] = value_digest(mixed)
         return splits | {
             name: folder_digest(path) if path.is_dir() else file_digest(path) for name, path in files.items()
         }
 
     def read(self, split: str, report: bool = False) -> Iterable[Record]:
         return self._arranged[split] if self.task.defines("arrange") else self._rows(split, report)
+
+    def mixed_in(self, report: bool = False) -> Iterator[Record]:
+        """The complete records of `data.mix`, tagged, and each as often as its corpus's weight says."""
+        field = self.task.inputs[0]
+        if self.data.mix and (self.task.defines("arrange") or self.task.stream_window):
+            raise UserError("data.mix needs a task whose rows are examples one by one. Give data.train a glob.")
+        for corpus in self.data.mix:
+            reader, rows, given = task_reader(self.task, corpus.train, "train"), 0, 0
+            for record in filter(attrgetter("is_complete"), reader.reporting(say) if report else reader):
+                if corpus.tag and (self.task.reads_files or not isinstance(record[field], str)):
+                    raise UserError(f"data.mix: a tag needs an input of running text, which {field} is not.")
+                if corpus.tag:
+                    record = replace(record, values={**record.values, field: f"{corpus.tag} {record[field]}"})
+                rows += 1
+                yield from repeat(record, round(rows * corpus.weight) - given)
+                given = round(rows * corpus.weight)
+            if not given:
+                raise UserError(f"data.mix: {corpus.train} gives no example.")
+            if report:
+                say(f"mixed in: {given:,} examples an epoch, from {rows:,} complete rows")
 
     def read_test(self, report: bool = False) -> list[Record]:
         """Empty rows stay, so that the predictions line up with the file."""

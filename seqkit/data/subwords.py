@@ -1,8 +1,11 @@
 """SentencePiece subwords, set up so that no text is changed or lost."""
 
 import io
+import math
 import random
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +16,7 @@ from seqkit.data.tokenizers import PAD, SPECIALS, START, UNKNOWN, Tokenizer, Tok
 from seqkit.errors import UserError
 
 _TRAINING_SENTENCES = 300_000
+_SPELLINGS = 16
 _MAX_SUBWORDS = 32_000
 
 
@@ -35,6 +39,13 @@ class SentencePieces(Tokenizer):
     def decode(self, rows: Sequence[Sequence[int]]) -> list[str]:
         shift = len(SPECIALS)
         return [self.pieces.decode([token - shift for token in row if token >= shift]) for row in rows]
+
+    def resample(self, tokens: Sequence[int], alpha: float, draw: float) -> list[int]:
+        """One of the same text's best spellings, by its probability to the power of alpha (Kudo, 2018)."""
+        rows = self.pieces.nbest_encode(self.decode([tokens])[0], nbest_size=_SPELLINGS)
+        scores = [sum(self.pieces.get_score(row)) for row in rows]
+        weights = list(accumulate(math.exp(alpha * (score - max(scores))) for score in scores))
+        return [piece + len(SPECIALS) for piece in rows[bisect_left(weights, draw * weights[-1])]]
 
     def unwritable(self) -> list[int]:
         pieces = self.pieces

@@ -64,6 +64,11 @@ class Tokenizer(ABC):
     @abstractmethod
     def load(cls, path: Path) -> Self: ...
 
+    def is_like(self, other: object) -> bool:
+        """Whether each id means the same in both."""
+        rows = [[END, token] for token in range(len(self))]
+        return type(other) is type(self) and len(other) == len(self) and other.decode(rows) == self.decode(rows)
+
     def unwritable(self) -> list[int]:
         """The ids that a search must never choose."""
         return [PAD, START]

@@ -40,14 +40,14 @@ class Evaluation:
     def scores(self, split: str) -> Scores:
         """Over the whole split, by names such as test/bleu."""
         scored = self.records if self.task.stream_window else [each for each in self.records if each.is_complete]
-        scores = self.task.score(*self._answered()) | self.task.score_loss(self.total, self.count, scored)
+        scores = self.task.score(*self.answered()) | self.task.score_loss(self.total, self.count, scored)
         loss = self.total / max(self.count, 1)
         return {f"{split}/{name}": value for name, value in (scores | {"loss": loss}).items()}
 
     def tables(self) -> dict[str, Table]:
-        return self.task.tables(*self._answered())
+        return self.task.tables(*self.answered())
 
-    def _answered(self) -> tuple[list[Prediction], list[Record]]:
+    def answered(self) -> tuple[list[Prediction], list[Record]]:
         """Wholly empty rows do not count."""
         rows = [at for at in range(len(self.predictions)) if not self.records[at].is_blank]
         return [self.predictions[at] for at in rows], [self.records[at] for at in rows]

@@ -35,8 +35,14 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     companions = {
         name: path for name, path in files.items() if is_under(name, recipe.inference_settings) and path.is_dir()
     }
-    paths = nest({name: name if name in companions else None for name in files})
-    settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), paths)
+    paths: dict[str, Any] = {}
+    for name in files:
+        setting, _, place = name.rpartition(".")
+        if place.isdigit():
+            paths.setdefault(setting, []).extend([name] if name in companions else [])
+        else:
+            paths[name] = name if name in companions else None
+    settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), nest(paths))
     settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
     package = None if is_import_path(recipe.task) else package_of(TASKS.entry(recipe.task))
     with replacing_folder(folder) as draft:
@@ -66,10 +72,7 @@ def load_model(
     path: str | os.PathLike[str], overrides: Overrides | None = None, device: torch.device | None = None
 ) -> Predictor:
     folder, overrides = find_model(path), overrides or {}
-    stored = read_json(folder / _SETTINGS)
-    if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
-        raise UserError(f"{folder / _SETTINGS} does not hold the settings of a seqkit model.")
-    check_format(stored.get("format_version"), folder)
+    stored = stored_settings(folder)
     _check_task(stored, overrides.get("task"), folder)
     task = configure(stored["recipe"], overrides, folder)
     inference = (name for name in task.recipe.inference_settings if hasattr(task.recipe, name.partition(".")[0]))
@@ -81,11 +84,29 @@ def load_model(
     try:
         with WithoutFirstWeights():
             model = task.build_model()
-        safetensors.torch.load_model(model, folder / _WEIGHTS)
-    except (KeyError, OSError, RuntimeError, SafetensorError) as error:
+    except KeyError as error:
         raise UserError(f"The model in {folder} is incomplete or damaged: {error!r}") from error
+    load_weights(model, folder)
     device = device or default_device()
     return Predictor(task, model.to(device).eval(), device)
+
+
+def stored_settings(folder: Path) -> dict[str, Any]:
+    stored = read_json(folder / _SETTINGS)
+    if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
+        raise UserError(f"{folder / _SETTINGS} does not hold the settings of a seqkit model.")
+    check_format(stored.get("format_version"), folder)
+    return stored
+
+
+def load_weights(model: nn.Module, folder: Path) -> None:
+    try:
+        safetensors.torch.load_model(model, folder / _WEIGHTS)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:400]
+        raise UserError(
+            f"The model in {folder} is incomplete or damaged, or has other `model` settings: {cause}"
+        ) from error
 
 
 def _check_task(stored: dict[str, Any], given: object, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Cells, the time loop, encoders, attention and decoders. Needs only torch."""
 
-from seqkit.nn.attention import GlobalAttention, MonotonicAttention, PredictiveAttention
+from seqkit.nn.attention import Attention, GlobalAttention, MonotonicAttention, MultiHeadAttention, PredictiveAttention
 from seqkit.nn.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqkit.nn.decoders import BahdanauDecoder, Decoder, LuongDecoder, PlainDecoder
 from seqkit.nn.embeddings import Embedding, OutputLayer
@@ -18,6 +18,7 @@ from seqkit.nn.writer import TokenWriter
 __all__ = [
     "NORMS",
     "AdditiveScore",
+    "Attention",
     "BahdanauDecoder",
     "Cell",
     "CellStack",
@@ -36,6 +37,7 @@ __all__ = [
     "LuongDecoder",
     "MLPScore",
     "MonotonicAttention",
+    "MultiHeadAttention",
     "OutputLayer",
     "Padded",
     "PlainDecoder",

@@ -1,4 +1,4 @@
-"""Global and local attention (Luong et al., 2015, sections 3.1 and 3.2), with any score."""
+"""Global and local attention (Luong et al., 2015, sections 3.1 and 3.2), with any score and any number of heads."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seqkit.nn.linear import StepLinear, step_product
+from seqkit.nn.loop import once
 from seqkit.nn.padding import Padded
 from seqkit.nn.pointwise import tanh
 from seqkit.nn.precision import at_least_float32, product_dtype
@@ -20,9 +21,18 @@ class Memory(NamedTuple):
     values: Tensor  # [batch, source, size]
     keys: Tensor  # [batch, source, any]
     mask: Tensor  # [batch, 1, source], true at real positions
+    tokens: Tensor | None = None  # [batch, source], for copying
+    bias: Tensor | None = None  # [batch, query, source], added to one step's energies
 
 
-class GlobalAttention(nn.Module):
+class Attention(nn.Module):
+    """`remember` prepares a source once, and `forward` attends to it at one step."""
+
+    def remember(self, source: Padded) -> Memory:
+        raise NotImplementedError
+
+
+class GlobalAttention(Attention):
     """Attends to every source position."""
 
     def __init__(self, score: Score) -> None:
@@ -50,6 +60,8 @@ class GlobalAttention(nn.Module):
     def align(self, queries: Tensor, memory: Memory, steps: Tensor) -> Tensor:
         """queries [batch, query, size] -> weights [batch, query, source] (equation 7)."""
         energies = at_least_float32(self.score(queries, memory.keys))
+        if memory.bias is not None:
+            energies = energies + memory.bias
         return energies.where(memory.mask, HIDDEN).softmax(-1)
 
 
@@ -79,6 +91,47 @@ class PredictiveAttention(GlobalAttention):
         weights = super().align(queries, memory._replace(mask=memory.mask & (distance <= self.radius)), steps)
         deviation = self.radius / 2
         return weights * torch.exp(-distance.square() / (2 * deviation**2))  # equation 10
+
+
+class MultiHeadAttention(Attention):
+    """Each head attends with its own part of a projection (Vaswani et al., 2017). Its weights are the heads' mean."""
+
+    def __init__(self, head: GlobalAttention, size: int, heads: int) -> None:
+        """`head` is of the size that one head has, and serves all of them."""
+        super().__init__()
+        self.head, self.heads = head, heads
+        self.query, self.key, self.value = (StepLinear(size, size, bias=False) for _ in range(3))
+
+    def remember(self, source: Padded) -> Memory:
+        """Its values and keys are [batch, head, source, size]."""
+        lengths = source.lengths[:, None].expand(-1, self.heads).flatten()
+        keyed = self.head.remember(Padded(self._split(self.key(source.values)), lengths))
+        values = self._split(self.value(source.values)).to(keyed.values.dtype)
+        return Memory(
+            values.unflatten(0, (-1, self.heads)), keyed.keys.unflatten(0, (-1, self.heads)), source.mask[:, None]
+        )
+
+    def forward(self, query: Tensor, memory: Memory, step: Tensor) -> tuple[Tensor, Tensor]:
+        batch = len(memory.mask)
+
+        def flat(tensor: Tensor) -> Tensor:
+            """The same tensor at each step of training, so that `step_product` can gather its gradients."""
+            return once((self, tensor), lambda: tensor.flatten(0, 1)) if tensor.requires_grad else tensor.flatten(0, 1)
+
+        def each_head(tensor: Tensor) -> Tensor:
+            return tensor[:, None].expand(-1, self.heads, *tensor.shape[1:]).flatten(0, 1)
+
+        bias = None if memory.bias is None else each_head(memory.bias)
+        by_head = Memory(flat(memory.values), flat(memory.keys), each_head(memory.mask), None, bias)
+        queries = self._split(self.query(query).unflatten(0, (batch, -1)))
+        context, weights = self.head(queries.flatten(0, 1), by_head, each_head(step.view(batch, -1)).flatten())
+        context, weights = (each.unflatten(0, (batch, self.heads, -1)) for each in (context, weights))
+        return context.transpose(1, 2).flatten(2).flatten(0, 1), weights.mean(1).flatten(0, 1)
+
+    def _split(self, vectors: Tensor) -> Tensor:
+        """[batch, n, size] -> [batch × head, n, size / heads]."""
+        split: Tensor = vectors.unflatten(2, (self.heads, -1))
+        return split.transpose(1, 2).flatten(0, 1)
 
 
 def _distance(centres: Tensor, memory: Memory) -> Tensor:

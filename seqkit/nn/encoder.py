@@ -20,6 +20,7 @@ class Encoded(NamedTuple):
     outputs: Padded  # [batch, time, hidden]; what stands at padded positions is meaningless
     last: Tensor  # [batch, hidden]: each direction's part of `outputs` where it has read the whole row
     states: list[Tensor]  # for each layer [batch, hidden]: its cells' own outputs at those places
+    tokens: Tensor | None = None  # [batch, time]: the source's ids, for a writer that copies
 
 
 class EncoderLayer(nn.Module):

@@ -33,7 +33,7 @@ def sample(
 
     def choose(log_probs: Tensor, live: Tensor, step: int) -> Tensor:
         weights, tokens = _candidates(log_probs / temperature, top_k, top_p)
-        cumulative = weights.cumsum(-1)
+        cumulative = weights.nan_to_num(1).cumsum(-1)  # with every token banned, the score says so
         chosen = torch.searchsorted(cumulative, draws[live, step, None] * cumulative[:, -1:])
         return (chosen if tokens is None else tokens.gather(1, chosen))[:, 0]
 

@@ -1,16 +1,16 @@
 """The `model` section: from settings to encoders and decoders."""
 
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from seqkit import nn
 from seqkit.data import START
 from seqkit.errors import UserError
 from seqkit.registry import ATTENTIONS, CELLS
-from seqkit.settings import Only, Registered, Settings
+from seqkit.settings import Only, Registered, Settings, refusal
 
 CellName = Annotated[str, Registered(CELLS)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
@@ -86,6 +86,12 @@ class DecoderSettings(LayerSettings):
     """Attend everywhere, near the current step (local_m), or near a predicted position (local_p)."""
     window: Annotated[PositiveInt, Only("alignment", "local_m", "local_p")] = 10
     """How many positions local attention sees on each side."""
+    heads: Annotated[PositiveInt, Only("attention", "luong", "bahdanau")] = 1
+    """Attention heads, each with an equal part of hidden_size."""
+    coverage: Annotated[NonNegativeFloat, Only("attention", "luong", "bahdanau")] = 0.0
+    """Above 0, attention sees where it has been, and this weighs a loss on attending there again."""
+    r_drop: NonNegativeFloat = 0.0
+    """Above 0, each example runs twice, and this weighs the disagreement that dropout causes. Try 5."""
     input_feeding: Annotated[bool, Only("attention", "luong")] = True
     """Give each step the attentional vector of the one before."""
     tie_embeddings: bool = True
@@ -93,7 +99,13 @@ class DecoderSettings(LayerSettings):
     label_smoothing: Probability = 0.1
     """The share of the target's probability that is spread over all tokens."""
 
-    def writer(self, embedding: nn.Embedding) -> nn.TokenWriter:
+    @model_validator(mode="after")
+    def _heads_divide(self) -> Self:
+        if self.hidden_size % self.heads:
+            raise refusal("heads", f"({self.heads}) must divide model.hidden_size ({self.hidden_size})")
+        return self
+
+    def writer(self, embedding: nn.Embedding, copies: bool = False) -> nn.TokenWriter:
         norm = "none" if self.norm == "none" else "layer"
         stack = nn.CellStack(
             self.embedding_size,
@@ -104,14 +116,20 @@ class DecoderSettings(LayerSettings):
             norm=norm,
             dropout=self.dropout,
         )
+        decoder = self._decoder(stack)
+        if self.coverage:
+            decoder.use_coverage()
         return nn.TokenWriter(
             embedding,
-            self._decoder(stack),
+            decoder,
             START,
             tied=self.tie_embeddings,
             norm=norm,
             dropout=self.dropout,
             label_smoothing=self.label_smoothing,
+            copies=copies,
+            coverage_weight=self.coverage,
+            r_drop=self.r_drop,
         )
 
     def _decoder(self, stack: nn.CellStack) -> nn.Decoder:
@@ -124,15 +142,19 @@ class DecoderSettings(LayerSettings):
             case "luong":
                 return nn.LuongDecoder(stack, self._attention("general"), output_size, self.dropout, self.input_feeding)
 
-    def _attention(self, usual_score: str) -> nn.GlobalAttention:
-        score = ATTENTIONS.load(self.score or usual_score)(self.hidden_size)
+    def _attention(self, usual_score: str) -> nn.Attention:
+        head = self._head(self.score or usual_score, self.hidden_size // self.heads)
+        return head if self.heads == 1 else nn.MultiHeadAttention(head, self.hidden_size, self.heads)
+
+    def _head(self, score_name: str, size: int) -> nn.GlobalAttention:
+        score = ATTENTIONS.load(score_name)(size)
         match self.alignment:
             case "global":
                 return nn.GlobalAttention(score)
             case "local_m":
                 return nn.MonotonicAttention(score, self.window)
             case "local_p":
-                return nn.PredictiveAttention(score, self.window, self.hidden_size)
+                return nn.PredictiveAttention(score, self.window, size)
 
 
 class EncoderDecoderSettings(DecoderSettings, EncoderSettings):

@@ -1,6 +1,10 @@
 """The `search` section: from settings and a step function to predicted text."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import torch
@@ -8,7 +12,11 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 
 from seqkit import search
-from seqkit.data import END, START, Record, Tokenizer
+from seqkit.data import END, START, UNKNOWN, Record, Tokenizer
+from seqkit.errors import UserError
+from seqkit.nn import Encoded, TokenWriter
+from seqkit.nn.loop import once
+from seqkit.sections.companions import load_language_model
 from seqkit.settings import Only, Settings, refusal
 from seqkit.task import Prediction
 
@@ -26,6 +34,14 @@ class SearchSettings(Settings):
     """The fewest tokens."""
     max_length: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """The most tokens, counting the end token. By default it follows each input's length."""
+    prefix: str = ""
+    """Text that each output must start with."""
+    no_repeat_ngram: PositiveInt | None = None
+    """No run of this many tokens is written twice."""
+    repetition_penalty: Annotated[float, Field(ge=1)] = 1.0
+    """Multiplies the log-probability of each token that has been written."""
+    banned: list[str] = []
+    """Words or phrases that are never written in the tokeniser's own spelling of them. Letter case counts."""
     temperature: Annotated[PositiveFloat, Only("method", "sample")] = 1.0
     """Below 1 samples are safer, above 1 wilder."""
     top_k: Annotated[PositiveInt | None, Only("method", "sample")] = None
@@ -55,21 +71,29 @@ class SearchSettings(Settings):
         records: Sequence[Record],
     ) -> list[Prediction]:
         """Search for each record's text. usual_limits [batch] apply unless `max_length` is set."""
-        found = self.find(self.decoding(step, state, memory, usual_limits, tokenizer), records)
-        texts = (tokenizer.decode([hypothesis.tokens for hypothesis in hypotheses]) for hypotheses in found)
-        return [
-            self.prediction(hypotheses, [text.strip() for text in each])
-            for hypotheses, each in zip(found, texts, strict=True)
-        ]
+        return self.predictions(
+            self.find(self.decoding(step, state, memory, usual_limits, tokenizer), records), tokenizer
+        )
 
     def decoding(
         self, step: search.Step, state: Any, memory: Any, usual_limits: Tensor, tokenizer: Tokenizer
     ) -> search.Decoding:
-        limits = torch.full_like(usual_limits, self.max_length) if self.max_length else usual_limits + self.min_length
-        constraints = (
-            search.BannedTokens(limits.new_tensor(tokenizer.unwritable())),
+        spell = partial(_spell, tokenizer)
+        prefix, tensor = spell("prefix", self.prefix) if self.prefix else [], usual_limits.new_tensor
+        limits = usual_limits + self.min_length + len(prefix)
+        constraints: list[search.Constraint] = [
+            search.BannedTokens(tensor(tokenizer.unwritable())),
             search.MinimumLength(self.min_length, END),
-        )
+            *(
+                search.BannedAfter(tensor(start), tensor([last]))
+                for *start, last in map(partial(spell, "banned"), self.banned)
+            ),
+            *([search.NoRepeatedNgrams(self.no_repeat_ngram)] if self.no_repeat_ngram else []),
+            *([search.RepetitionPenalty(self.repetition_penalty)] if self.repetition_penalty > 1 else []),
+            *([search.ForcedPrefix(prefix)] if prefix else []),
+        ]
+        if self.max_length:
+            limits = torch.full_like(limits, self.max_length)
         return search.Decoding(step, state, memory, torch.full_like(limits, START), END, limits, constraints)
 
     def find(self, decoding: search.Decoding, records: Sequence[Record]) -> list[list[search.Hypothesis]]:
@@ -81,11 +105,18 @@ class SearchSettings(Settings):
             case "sample":
                 seeds = [f"{self.seed} {record.number}" for record in records]
                 found = search.sample(decoding, seeds, self.temperature, self.top_k, self.top_p, self.length_penalty)
-        return [[hypothesis] for hypothesis in found]
+        return [[hypothesis] if hypothesis.score > -torch.inf else [] for hypothesis in found]
+
+    def predictions(self, found: list[list[search.Hypothesis]], tokenizer: Tokenizer) -> list[Prediction]:
+        texts = (tokenizer.decode([hypothesis.tokens for hypothesis in hypotheses]) for hypotheses in found)
+        return [
+            self.prediction(hypotheses, [text.strip() for text in each])
+            for hypotheses, each in zip(found, texts, strict=True)
+        ]
 
     def prediction(self, hypotheses: list[search.Hypothesis], texts: list[str]) -> Prediction:
         if not hypotheses:
-            return Prediction(warning="the model gave no token a finite probability")
+            return Prediction(warning="the model and the search's rules left no token to write")
         best = hypotheses[0]
         prediction = Prediction(texts[0], {"score": best.score, "finished": best.finished})
         if self.n_best > 1:
@@ -93,6 +124,60 @@ class SearchSettings(Settings):
                 {"text": text, "score": hypothesis.score, "finished": hypothesis.finished}
                 for text, hypothesis in zip(texts, hypotheses, strict=True)
             ]
+        for word in (word for word in self.banned if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", texts[0])):
+            prediction.warning = f"the output has the banned {word!r}, from a prompt or spelt in other tokens"
         if not best.finished:
             prediction.warning = f"the output was cut at {len(best.tokens)} tokens; search.max_length sets the limit"
         return prediction
+
+
+def _spell(tokenizer: Tokenizer, setting: str, text: str) -> list[int]:
+    (tokens,) = tokenizer.encode([text.strip()])
+    if not tokens or UNKNOWN in tokens:
+        raise UserError(f"search.{setting}: the model's vocabulary cannot spell {text!r}.")
+    return tokens
+
+
+class DecoderSearchSettings(SearchSettings):
+    """For a `TokenWriter`, whose attention and whose like the search can use too."""
+
+    coverage_penalty: NonNegativeFloat = 0.0
+    """On ending, this times the log of each source position's summed attention, up to 1, joins the score."""
+    ensemble: list[Path] = []
+    """Further models, trained on the same data, whose probabilities are averaged with this one's."""
+    lm: Path | None = None
+    """A model of the generation task, with the target's tokeniser, whose log-probabilities are added."""
+    lm_weight: Annotated[NonNegativeFloat, Only("lm")] = 0.2
+    """Their weight."""
+
+    def search_with(
+        self,
+        members: Sequence[tuple[TokenWriter, Encoded]],
+        usual_limits: Tensor,
+        tokenizer: Tokenizer,
+        records: Sequence[Record],
+    ) -> list[list[search.Hypothesis]]:
+        """`members` are the model's writer and encoded source, then those of `ensemble`."""
+        first, *others = (self._member(*member, usual_limits, tokenizer) for member in members)
+        decoding = search.ensemble([first, *others]) if others else first
+        if lm := load_language_model(self.lm):
+            if not once(("same tokens", self.lm), lambda: tokenizer.is_like(lm.tokenizer)):
+                raise UserError(f"search.lm: {self.lm} needs this model's tokeniser. Give it as its tokenizer.model.")
+            state = search.select_rows(lm.state, torch.zeros_like(decoding.start))
+            decoding = search.fused(decoding, lm.step, state, lm.start, self.lm_weight)
+        return self.find(decoding, records)
+
+    def _member(self, writer: TokenWriter, encoded: Encoded, limits: Tensor, tokenizer: Tokenizer) -> search.Decoding:
+        state, memory = writer.decoder.start(encoded)
+        decoding = self.decoding(writer.step, state, memory, limits, tokenizer)
+        if not self.coverage_penalty:
+            return decoding
+        if memory is None:
+            raise UserError("search.coverage_penalty needs a model with attention.")
+
+        def cost(state: Any, memory: Any) -> Tensor:
+            """Wu et al. (2016), equation 14."""
+            coverage: Tensor = state.coverage.unflatten(0, (len(memory.mask), -1)).clamp(1e-4, 1)
+            return -self.coverage_penalty * coverage.log().where(memory.mask, 0).sum(-1).flatten()
+
+        return search.with_ending_cost(replace(decoding, state=state.tracking(memory)), cost)

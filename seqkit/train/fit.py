@@ -5,26 +5,26 @@ from contextlib import nullcontext
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-from seqkit.console import counted, say
+from seqkit.console import say
 from seqkit.corpus.preparation import Corpus, prepare
+from seqkit.corpus.report import describe_data
 from seqkit.corpus.splits import Splits
 from seqkit.data.examples import CorpusSize
-from seqkit.data.tokenizers import Tokenizer
 from seqkit.errors import UserError
 from seqkit.files import read_json, write_json, write_text
 from seqkit.job import launched_place
 from seqkit.memory import if_out_of_memory
 from seqkit.ranks import Ranks
-from seqkit.recipe import Recipe
+from seqkit.recipe import OptimizerSettings, Recipe
 from seqkit.run_folder import RunFolder, RunRecord, choose_run_folder
 from seqkit.settings import Values
 from seqkit.task import Task
 from seqkit.task_import import task_digest
 from seqkit.train.checkpoints import read_checkpoint
+from seqkit.train.finetuning import start_and_freeze
 from seqkit.train.launch import on_ranks, requested_devices
 from seqkit.train.loop import train
 from seqkit.train.plan import Plan, training_defaults
@@ -92,16 +92,9 @@ def _train_and_conclude(ranks: Ranks, splits: Splits, folder: RunFolder) -> Run:
 def check_task(task: Task[Any]) -> str:
     """Do all that `fit` does before training, and report on it."""
     check_training_settings(task)
-    corpus = prepare(Splits(task))
+    corpus = prepare(splits := Splits(task))
     plan, model = _set_up(task, corpus, _corpus_defaults(task, corpus))
-    lines = [f"train: {counted(len(corpus.train), 'example')}; valid: {len(corpus.valid):,}"]
-    for name, lengths in corpus.train.lengths.items():
-        lines.append(
-            f"{name}: {lengths.sum():,} tokens; median length {np.median(lengths):.0f}, longest {lengths.max()}"
-        )
-    lines += [
-        f"{name}: a vocabulary of {len(asset):,}" for name, asset in task.assets.items() if isinstance(asset, Tokenizer)
-    ]
+    lines = list(describe_data(splits, corpus))
     lines.append(f"model: {sum(weight.numel() for weight in model.parameters()):,} parameters")
     lines.append(
         f"training: {plan.total_steps:,} updates, {plan.epoch_steps:,} an epoch, {plan.warmup_steps:,} of warm-up"
@@ -112,6 +105,8 @@ def check_task(task: Task[Any]) -> str:
 def _corpus_defaults(task: Task[Any], corpus: Corpus) -> Values:
     size = CorpusSize(len(corpus.train), int(corpus.train.sizes.sum()))
     defaults = training_defaults(size) | dict(task.defaults(size))
+    if task.recipe.start_from:  # gentle steps keep what the model knows
+        defaults["optimizer.lr"] = defaults.get("optimizer.lr", OptimizerSettings().lr) / 4
     if task.recipe.trainer.max_steps is not None:
         del defaults["trainer.max_epochs"]
     if task.recipe.optimizer.name.lower() != "adamw":
@@ -122,7 +117,8 @@ def _corpus_defaults(task: Task[Any], corpus: Corpus) -> Values:
 def _set_up(task: Task[Any], corpus: Corpus, defaults: Values) -> tuple[Plan, nn.Module]:
     task.recipe = task.recipe.with_defaults(defaults)
     torch.manual_seed(task.recipe.seed)
-    return Plan.of(task, corpus.train), task.build_model()
+    start_and_freeze(task, model := task.build_model())
+    return Plan.of(task, corpus.train), model
 
 
 def _restore_state(task: Task[Any], plan: Plan, folder: RunFolder) -> RunState:

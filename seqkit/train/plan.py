@@ -91,7 +91,7 @@ class TrainingBatches:
                 yield self._collate(updates[number][part::parts], epoch, rows if self.fixed_shapes else None)
 
     def _collate(self, indices: Indices, epoch: int, fixed_rows: int | None) -> Batch:
-        if not (len(indices) and self.task.defines("augment")):
+        if not (len(indices) and self.task.augments):
             return collate(self.examples, indices, fixed_rows)
         seed = self.task.recipe.seed
         variants = [self.task.augment(self.examples[at], np.random.default_rng((seed, epoch, at))) for at in indices]

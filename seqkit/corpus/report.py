@@ -1,0 +1,56 @@
+"""What `seqkit check` says about the data."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqkit.console import counted
+from seqkit.corpus.preparation import Corpus
+from seqkit.corpus.splits import Splits
+from seqkit.data import UNKNOWN, FileField, Record, Tokenizer
+
+
+def describe_data(splits: Splits, corpus: Corpus) -> Iterator[str]:
+    yield f"train: {counted(len(corpus.train), 'example')}; valid: {len(corpus.valid):,}"
+    for name, lengths in corpus.train.lengths.items():
+        median, most, longest = np.quantile(lengths, (0.5, 0.99, 1)).round().astype(int)
+        yield f"{name}: {lengths.sum():,} tokens; median length {median}, 99% up to {most}, longest {longest}"
+    for name, asset in splits.task.assets.items():
+        if isinstance(asset, Tokenizer):
+            yield f"{name}: a vocabulary of {len(asset):,}"
+    yield from _unknown_tokens(splits, corpus.valid)
+    if not (splits.task.defines("arrange") or splits.task.stream_window):
+        yield from _repeats(splits)
+
+
+def _unknown_tokens(splits: Splits, valid: list[Record]) -> Iterator[str]:
+    task = splits.task
+    for field, parser in task.fields.items():
+        tokenizer = task.assets.get(
+            f"{field}_tokenizer", task.assets.get("tokenizer") if field in task.inputs else None
+        )
+        if isinstance(tokenizer, Tokenizer) and not isinstance(parser, FileField):
+            values = (record[field] for record in valid)
+            rows = tokenizer.encode([value if isinstance(value, str) else " ".join(value) for value in values])
+            share = sum(row.count(UNKNOWN) for row in rows) / max(1, sum(map(len, rows)))
+            yield f"{field}: {share:.2%} of the validation data's tokens are unknown"
+
+
+def _repeats(splits: Splits) -> Iterator[str]:
+    def hashes(records: Iterable[Record]) -> NDArray[np.int64]:
+        """[record, (of all fields, of the inputs)]."""
+        inputs = splits.task.inputs
+        pairs = (
+            (hash(repr(each.values)), hash(repr([each[field] for field in inputs])))
+            for each in records
+            if each.is_complete
+        )
+        return np.fromiter(pairs, np.dtype((np.int64, 2)))
+
+    train = hashes(splits.read("train"))
+    yield f"duplicates: {len(train) - len(np.unique(train[:, 0])):,} rows of data.train repeat an earlier one"
+    for split in filter(splits.has, ("valid", "test")):
+        own = hashes(splits.read(split))
+        whole, inputs = (int(np.isin(own[:, at], train[:, at]).sum()) for at in (0, 1))
+        yield f"overlap: {inputs:,} of {len(own):,} {split} inputs are in data.train, {whole:,} with the same answer"
