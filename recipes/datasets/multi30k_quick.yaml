@@ -10,4 +10,4 @@ tokenizer: {algorithm: bpe, vocab_size: 5000}
 model: {dropout: 0.1}
 optimizer: {lr: 0.005, weight_decay: 0.1}
 validation: {every_steps: 100000, max_examples: 100}  # only at the end
-trainer: {max_epochs: 6}
+trainer: {max_epochs: 5}

@@ -25,12 +25,12 @@ def describe_data(splits: Splits, corpus: Corpus) -> Iterator[str]:
 
 
 def _unknown_tokens(splits: Splits, valid: list[Record]) -> Iterator[str]:
+    """Of the fields that are read like the first, unless a frozen model reads that."""
     task = splits.task
+    first = next(iter(task.fields.values()))
     for field, parser in task.fields.items():
-        tokenizer = task.assets.get(
-            f"{field}_tokenizer", task.assets.get("tokenizer") if field in task.inputs else None
-        )
-        if isinstance(tokenizer, Tokenizer) and not isinstance(parser, FileField):
+        tokenizer = task.assets.get(f"{field}_tokenizer", task.assets.get("tokenizer"))
+        if isinstance(tokenizer, Tokenizer) and parser is first and not (task.reads_files or "backbone" in task.assets):
             values = (record[field] for record in valid)
             rows = tokenizer.encode([value if isinstance(value, str) else " ".join(value) for value in values])
             share = sum(row.count(UNKNOWN) for row in rows) / max(1, sum(map(len, rows)))

@@ -80,8 +80,9 @@ class Characters(Vocabulary):
 
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_WORD = regex.compile(rf"(?V1)<unk>|[\w--[{_UNSPACED}]]+(?:['’][\w--[{_UNSPACED}]]+)*")
-_TOKEN = regex.compile(rf"{_WORD.pattern}| ?(?!<unk>)[^\w\s] ?|(?s:.)")
+_WORD = regex.compile(rf"<unk>|[\w--[{_UNSPACED}]]+(?:['’][\w--[{_UNSPACED}]]+)*", regex.V1)
+# A word takes with it the one space before the next word.
+_TOKEN = regex.compile(rf"(?V1)((?>{_WORD.pattern}))(?: (?={_WORD.pattern}))?|( ?(?!<unk>)[^\w\s] ?|(?s:.))")
 
 
 class Words(Vocabulary):
@@ -94,9 +95,7 @@ class Words(Vocabulary):
 
     @staticmethod
     def split(text: str) -> list[str]:
-        tokens: list[str] = _TOKEN.findall(text)
-        is_word = [False, *(bool(_WORD.match(token)) for token in tokens), False]
-        return [token for at, token in enumerate(tokens) if not (token == " " and is_word[at] and is_word[at + 2])]
+        return [word or other for word, other in _TOKEN.findall(text)]
 
     @staticmethod
     def join(tokens: list[str]) -> str:

@@ -108,8 +108,8 @@ class ElmanCell(_StandardCell):
         self.relu = relu
 
     def forward(self, projected: Tensor, state: CellState) -> tuple[Tensor, CellState]:
-        total = at_least_float32(self.from_hidden(state[0], projected))
-        h = total.relu() if self.relu else tanh(total)
+        total = self.from_hidden(state[0], projected)
+        h = total.relu() if self.relu else tanh(total).to(total.dtype)
         return h, (h,)
 
     def kernel(self) -> Callable[..., tuple[Tensor, ...]]:

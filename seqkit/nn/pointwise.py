@@ -1,5 +1,7 @@
 """Element-wise operations for which PyTorch's own CPU kernels are slow."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,8 +11,27 @@ from seqkit.nn.precision import at_least_float32
 
 def tanh(x: Tensor) -> Tensor:
     """tanh in float32. On x86 CPUs the sigmoid kernel is up to ten times faster than tanh's own."""
-    x = at_least_float32(x)
-    return (2 * x).sigmoid_().mul(2).sub_(1) if x.is_cpu else x.tanh()
+    if not x.is_cpu:
+        return at_least_float32(x).tanh()
+    output: Tensor = _Tanh.apply(x) if x.requires_grad else _tanh_by_sigmoid(x)
+    return output
+
+
+def _tanh_by_sigmoid(x: Tensor) -> Tensor:
+    return at_least_float32(2 * x).sigmoid_().mul_(2).sub_(1)
+
+
+class _Tanh(torch.autograd.Function):
+    """Its backward pass is one kernel, and not one for each step of the forward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(output := _tanh_by_sigmoid(x))
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
 
 
 def dropout(x: Tensor, p: float) -> Tensor:

@@ -47,12 +47,16 @@ class TokenInput(SequenceInput):
         if "alphabet" not in assets:
             return [np.array(ids or [UNKNOWN])[:, None] for ids in tokenizer.encode(values)]
         rows = [_words(value, tokenizer) for value in values]
-        distinct = {word: at for at, word in enumerate({word for row in rows for word in row})}
-        table = np.array([[*tokenizer.look_up([word]), *_spell(word, assets["alphabet"])] for word in distinct])
-        steps = [table[[distinct[word] for word in row]] for row in rows]
-        if "ngrams" not in assets:
-            return steps
-        return [np.hstack([each, _ngram_ids(row, assets["ngrams"])]) for each, row in zip(steps, rows, strict=True)]
+        distinct: dict[str, int] = {}
+        places = np.array([distinct.setdefault(word, len(distinct)) for row in rows for word in row])
+        table = [
+            [at, *_spell(word, assets["alphabet"])]
+            for at, word in zip(tokenizer.look_up(distinct), distinct, strict=True)
+        ]
+        steps = np.array(table, np.int32)[places]
+        if "ngrams" in assets:
+            steps = np.hstack([steps, _ngram_ids(rows, list(distinct), places, assets["ngrams"])])
+        return np.split(steps, np.cumsum([len(row) for row in rows[:-1]], dtype=np.int64))
 
     def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         # Embeddings start small, so that a word seen once or twice adds little noise.
@@ -74,17 +78,26 @@ def _spell(word: str, alphabet: Vocabulary) -> list[int]:
 
 def _ngrams(words: list[str]) -> Iterable[tuple[str, ...]]:
     """For each word: itself after one and after two words, and the pieces of its spelling."""
+    return ((*phrases, *_pieces(word)) for word, phrases in zip(words, _phrases(words), strict=True))
+
+
+def _phrases(words: list[str]) -> Iterable[tuple[str, str]]:
     lower = ["", "", *(word.strip().lower() for word in words)]
-    for first, second, word in zip(lower, lower[1:], lower[2:], strict=False):
-        yield f"{second} {word}", f"{first} {second} {word}", *_pieces(word)
+    return ((f"{b} {c}", f"{a} {b} {c}") for a, b, c in zip(lower, lower[1:], lower[2:], strict=False))
 
 
 @lru_cache(100_000)
 def _pieces(word: str) -> tuple[str, ...]:
-    marked = f"<{word}>"
+    marked = f"<{word.strip().lower()}>"
     return tuple(marked[at : at + n] for n in (4, 3) for at in range(len(marked) - n + 1) if n < len(marked))
 
 
-def _ngram_ids(words: list[str], vocabulary: Vocabulary) -> list[list[int]]:
-    known = ([each for each in vocabulary.look_up(ngrams) if each != UNKNOWN] for ngrams in _ngrams(words))
-    return [(ids + [PAD] * _NGRAMS_A_WORD)[:_NGRAMS_A_WORD] for ids in known]
+def _ngram_ids(
+    rows: list[list[str]], distinct: list[str], places: NDArray[Any], vocabulary: Vocabulary
+) -> NDArray[Any]:
+    """For each of the rows' words, which is `distinct[place]`, its first known n-grams."""
+    known = ([at for piece in _pieces(word) if (at := vocabulary.ids.get(piece))] for word in distinct)
+    pieces = np.array([(ids + [PAD] * _NGRAMS_A_WORD)[:_NGRAMS_A_WORD] for ids in known], np.int32)
+    phrases = [vocabulary.ids.get(phrase, PAD) for row in rows for pair in _phrases(row) for phrase in pair]
+    ids = np.hstack([np.array(phrases, np.int32).reshape(-1, 2), pieces[places]])
+    return np.take_along_axis(ids, np.argsort(ids == PAD, 1, kind="stable")[:, :_NGRAMS_A_WORD], 1)
