@@ -1,6 +1,6 @@
 """Time and memory as a synthetic corpus and the input of `predict` grow.
 
-    python benchmarks/scale.py [--pairs 1000000 10000000] [--lines 10000 1000000]
+    python benchmarks/scale.py [--pairs 1000000 10000000] [--lines 10000 100000 1000000]
 
 Ten million pairs take about 3 GB of scratch space.
 """
@@ -32,7 +32,7 @@ def write_lines(path: Path, count: int, seed: int, longest: int = 20) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, nargs="*", default=[1_000_000, 10_000_000])
-    parser.add_argument("--lines", type=int, nargs="*", default=[10_000, 1_000_000])
+    parser.add_argument("--lines", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

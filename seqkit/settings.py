@@ -241,6 +241,7 @@ def _nearest_setting(root: type[Settings], section: type[Settings], path: list[s
     here = {name: ".".join([*parents, name]) for name in section.model_fields}
     anywhere = {name.rpartition(".")[2]: name for name, _ in reversed(list(describe(root)))} | here
     for names, cutoff in ((anywhere, 1.0), (here, 0.7), (anywhere, 0.75), (here, 0.5)):
-        if nearest := difflib.get_close_matches(word.lower(), names, n=1, cutoff=cutoff):
-            return f"Did you mean {names[nearest[0]]}?"
+        if nearest := difflib.get_close_matches(word.lower(), names, cutoff=cutoff):
+            swapped = (name for name in nearest if sorted(name) == sorted(word.lower()))  # modle is model, not mode
+            return f"Did you mean {names[next(swapped, nearest[0])]}?"
     return f"Those in its section are {', '.join(here)}."

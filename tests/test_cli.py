@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import seqkit
 from helpers import command
 from seqkit.cli.commands import _overrides
 from seqkit.loading import open_recipe
@@ -91,7 +92,7 @@ def test_check_tasks_and_recipes(corpus):
     )
     assert not Path("runs").exists()
     assert "datasets/multi30k" in command("recipes")[1]
-    assert "translation Text to text" in " ".join(command("tasks")[1].split())
+    assert f"translation seqkit {seqkit.__version__} Text to text" in " ".join(command("tasks")[1].split())
     assert "search.beam_size: 5" in command("tasks", "translation")[1]
 
 

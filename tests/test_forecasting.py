@@ -12,6 +12,7 @@ from helpers import command
 from seqkit.corpus.preparation import prepare
 from seqkit.corpus.splits import Splits
 from seqkit.loading import open_recipe
+from seqkit.testing.trial import is_same_text
 from seqkit_forecasting.calendars import Calendar, show_times
 from seqkit_forecasting.dates import BadCell, parse_dates
 from seqkit_forecasting.numbers import parse_numbers
@@ -307,4 +308,4 @@ def test_forecasts_of_several_files_name_them_and_shards_share_one_header(run):
     files = clean(), clean(2 * PRICES, "b.csv")
     whole = command("predict", run.folder, *files)[1]
     assert [row["series"] for row in csv.DictReader(io.StringIO(whole))] == ["a.csv"] * 22 + ["b.csv"] * 22
-    assert "".join(command("predict", run.folder, *files, f"shard={at}/2")[1] for at in (0, 1)) == whole
+    assert is_same_text("".join(command("predict", run.folder, *files, f"shard={at}/2")[1] for at in (0, 1)), whole)

@@ -18,7 +18,7 @@ from seqkit.task_import import load_task
         ({"modle.cell": "gru"}, "Did you mean model?"),
         ({"model.beam_size": 3}, "Did you mean search.beam_size?"),
         ({"lr": 0.1}, "Did you mean optimizer.lr?"),
-        ({"model.cell": "ltsm"}, "model.cell cannot be ltsm. Did you mean lstm?"),
+        ({"model.cell": "ltsm"}, "model.cell cannot be ltsm: no such cell is installed. Did you mean lstm?"),
         ({"model.dropout": 2}, "model.dropout cannot be 2: it should be less than 1"),
         ({"model": "lstm"}, "model is a section"),
         ({"task": "translaton"}, "Did you mean translation?"),

@@ -33,6 +33,8 @@ from seqkit_translation.model import Translator
 from seqkit_translation.sample import sample_pairs
 from seqkit_translation.settings import TranslationRecipe
 
+_ONLY_FOR_PREDICT = "mode=score is for `seqkit predict`."
+
 
 class Translation(Task[TranslationRecipe]):
     """Text to text of any length, with an encoder, a decoder and attention."""
@@ -45,8 +47,8 @@ class Translation(Task[TranslationRecipe]):
     def __init__(self, recipe: TranslationRecipe) -> None:
         super().__init__(recipe)
         if recipe.mode == "score":
-            if recipe.data.train or recipe.data.test or recipe.data.sample:
-                raise UserError("mode=score is for `seqkit predict`.")
+            if recipe.data.train or recipe.data.sample:
+                raise UserError(_ONLY_FOR_PREDICT)
             self.inputs = ("source", "target")
 
     def sample(self, count: int) -> list[dict[str, Any]]:
@@ -163,13 +165,16 @@ class Translation(Task[TranslationRecipe]):
         sources = (
             row[: length - 1] for row, length in zip(source.values.tolist(), source.lengths.tolist(), strict=True)
         )
-        for prediction, *parts in zip(predictions, weights.float().cpu(), sources, written, strict=True):
-            prediction.details["alignments"] = align_words(*parts, (self.tokenizer("source"), self.tokenizer("target")))
+        tokenizers = self.tokenizer("source"), self.tokenizer("target")
+        for prediction, own, read, tokens in zip(predictions, weights.float().cpu(), sources, written, strict=True):
+            prediction.details["alignments"] = align_words(own, read, tokens, tokenizers)
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return dict.fromkeys(self.recipe.metrics, "max")
 
     def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
+        if self.recipe.mode == "score":
+            raise UserError(_ONLY_FOR_PREDICT)
         texts = [prediction.line for prediction in predictions], [record["target"] for record in records]
         scores = bleu(*texts, self.recipe.bleu_tokenizer) if "bleu" in self.recipe.metrics else {}
         others: dict[str, Callable[..., float]] = {"chrf": chrf, "rouge_l": rouge_l, "exact_match": exact_match}

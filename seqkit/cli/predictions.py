@@ -28,7 +28,7 @@ def write_predictions(predictor: Predictor, chunks: Iterable[list[Record]], as_j
     for records in chunks:
         # One text can be shown while it is written; several are written side by side.
         echo = predictor.task.echo = _Echo() if is_watched and len(records) == 1 else None
-        predictions, lines = predictor.try_records(records), []
+        predictions, lines = predictor.try_records(records), list[str]()
         for record, one in zip(records, predictions, strict=True):
             if one.header not in ("", header) and not as_json:
                 is_later_shard = not (header or failures or lines) and record.number > 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from seqkit.console import counted
 from seqkit.corpus.preparation import Corpus
 from seqkit.corpus.splits import Splits
-from seqkit.data import UNKNOWN, FileField, Record, Tokenizer
+from seqkit.data import UNKNOWN, Record, Tokenizer
 
 
 def describe_data(splits: Splits, corpus: Corpus) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Batches by token budget: examples of like length together, so that little is padding."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,19 +34,27 @@ def plan_batches(
     """
     rng = np.random.default_rng(seed)
     order = np.arange(len(sizes)) if seed is None else rng.permutation(len(sizes))
+    keys = -sizes.astype(np.int64)  # longest first
     if ties is not None:  # up and down by turns, so that a batch which spans two sizes is even too
-        order = _sorted_by(np.where(sizes % 2, ties, -ties), order)
-    order = _sorted_by(-sizes, order)  # longest first: each batch's first decides its rows
-    batches, start = [], 0
-    while start < len(order):
-        batches.append(order[start : start + rows_that_fit(int(sizes[order[start]]), budget)])
-        start += len(batches[-1])
+        keys *= 2 * int(np.abs(ties).max(initial=0)) + 1
+        keys += np.where(sizes % 2, ties, -ties)
+    keys -= keys.min(initial=0)
+    keys = keys.astype(np.min_scalar_type(keys.max(initial=0)))  # a small type sorts by radix
+    order = order[np.argsort(keys[order], kind="stable")]
+    batches = [order[start:stop] for start, stop in pairwise(_batch_bounds(np.sort(sizes)[::-1], budget))]
     return batches if seed is None else [batches[at] for at in rng.permutation(len(batches))]
 
 
-def _sorted_by(keys: NDArray[Any], order: Indices) -> Indices:
-    keys = keys - keys.min(initial=0)
-    return order[np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0)))[order], kind="stable")]  # by radix
+def count_batches(sizes: NDArray[Any], budget: int) -> int:
+    return len(_batch_bounds(np.sort(sizes)[::-1], budget)) - 1
+
+
+def _batch_bounds(falling_sizes: NDArray[Any], budget: int) -> list[int]:
+    """Each batch's first example decides its rows."""
+    bounds = [0]
+    while bounds[-1] < len(falling_sizes):
+        bounds.append(bounds[-1] + rows_that_fit(int(falling_sizes[bounds[-1]]), budget))
+    return bounds
 
 
 def collate(examples: Examples, indices: Indices, fixed_rows: int | None = None) -> Batch:

@@ -31,17 +31,7 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     """Of the recipe, only what prediction needs is stored, and none of the training machine's paths."""
     recipe = task.recipe
     kept = type(recipe).model_fields.keys() - Recipe.model_fields.keys() | {"task", *recipe.inference_settings}
-    files = recipe.task_files()
-    companions = {
-        name: path for name, path in files.items() if is_under(name, recipe.inference_settings) and path.is_dir()
-    }
-    paths: dict[str, Any] = {}
-    for name in files:
-        setting, _, place = name.rpartition(".")
-        if place.isdigit():
-            paths.setdefault(setting, []).extend([name] if name in companions else [])
-        else:
-            paths[name] = name if name in companions else None
+    paths, companions = _stored_paths(recipe)
     settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), nest(paths))
     settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
     package = None if is_import_path(recipe.task) else package_of(TASKS.entry(recipe.task))
@@ -53,8 +43,22 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
             raise OSError(error) from error
         (draft / _WEIGHTS).chmod((draft / _SETTINGS).stat().st_mode)  # the library writes it for the owner only
         save_assets(task.assets, draft / _ASSETS)
-        for name, path in companions.items():  # such as a language model that the search consults
+        for name, path in companions.items():
             shutil.copytree(find_model(path), draft / name)
+
+
+def _stored_paths(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:
+    """What stands for each path in the settings; and by those names, the models that the search consults."""
+    paths, companions = dict[str, Any](), {}
+    for name, path in recipe.task_files().items():
+        if is_kept := is_under(name, recipe.inference_settings) and path.is_dir():
+            companions[name] = path
+        setting, _, place = name.rpartition(".")
+        if place.isdigit():
+            paths.setdefault(setting, []).extend([name] * is_kept)
+        else:
+            paths[name] = name if is_kept else None
+    return paths, companions
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:

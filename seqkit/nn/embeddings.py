@@ -34,7 +34,7 @@ class Embedding(nn.Embedding):
         scale: Tensor | float = self.embedding_dim**0.5
         if self.training and self.dropout.p:
             scale = self.dropout(self.weight.new_full((self.num_embeddings, 1), self.embedding_dim**0.5))[input]
-        return super().forward(input) * scale
+        return super().forward(input).mul_(scale)
 
 
 class OutputLayer(nn.Module):

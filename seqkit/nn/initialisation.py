@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode, wrap_torch_function
 
 
-@wrap_torch_function(lambda weight, gates: (weight,))  # type: ignore[untyped-decorator]
+@wrap_torch_function(lambda weight, gates: (weight,))
 def orthogonal_gates_(weight: Tensor, gates: int) -> None:
     """Each gate's matrix then neither grows nor shrinks the state (Saxe et al., 2014)."""
     for gate in weight.chunk(gates):

@@ -66,7 +66,7 @@ class Trial:
     def indices(self) -> np.ndarray[Any, Any]:
         """Of a few training examples of unlike lengths."""
         by_size = np.argsort(self.corpus.train.sizes, kind="stable")
-        return by_size.take(np.linspace(0, len(by_size) - 1, ROWS).astype(int).tolist())
+        return np.asarray(by_size[np.linspace(0, len(by_size) - 1, ROWS).astype(int)])
 
     def batch(self, with_filler: bool = False) -> Batch:
         """With filler, it is as a GPU would get it: with rows of length 0, and more padding than any row needs."""

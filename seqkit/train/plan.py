@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqkit.data.batching import Batch, Stream, collate, plan_batches, rows_that_fit
+from seqkit.data.batching import Batch, Stream, collate, count_batches, plan_batches, rows_that_fit
 from seqkit.data.examples import CorpusSize, Examples, Indices
 from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe
@@ -37,7 +37,7 @@ class Plan:
         recipe: Recipe = task.recipe
         trainer, lightning = recipe.trainer, recipe.trainer.model_extra or {}
         budget = recipe.data.batch_tokens
-        epoch = len(_updates(task, examples, 0) if task.stream_window else plan_batches(examples.sizes, budget))
+        epoch = len(_updates(task, examples, 0)) if task.stream_window else count_batches(examples.sizes, budget)
         epoch = min(epoch, _steps(lightning.get("limit_train_batches", 1.0), epoch))
         total = min(limit for limit in (trainer.max_steps, epoch * (trainer.max_epochs or 0)) if limit)
         warmup = recipe.optimizer.warmup_steps
