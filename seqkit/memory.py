@@ -1,6 +1,7 @@
-"""Running out of memory, and keeping freed memory at hand."""
+"""Running out of memory, and what the libraries keep at hand."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,3 +29,9 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max = -1, -4  # mallopt's names for them
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**30)
+
+
+def keep_few_kernels() -> None:
+    """oneDNN keeps a kernel for each shape, and a long input brings ever new ones. Call it before any product."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")

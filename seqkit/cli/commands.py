@@ -72,6 +72,7 @@ def predict(
     """Write one line for each line, clip or image. shard=I/N takes part I of N, counted from 0."""
     from seqkit.cli.predictions import write_predictions
     from seqkit.infer.stream import Shard, read_inputs
+    from seqkit.memory import keep_few_kernels
 
     settings = [
         argument for argument in arguments or () if _SETTING.fullmatch(argument) and not Path(argument).exists()
@@ -79,6 +80,7 @@ def predict(
     files = [Path(argument) for argument in arguments or () if argument not in (*settings, "-")]
     overrides = _overrides(settings)
     shard = Shard.parse(str(overrides.pop("shard"))) if "shard" in overrides else None
+    keep_few_kernels()
     predictor = seqkit.load(model, overrides)
     if predictor.task.recipe.data.test is not None:
         raise UserError("data.test is for `seqkit test`. Give predict its input as FILE.")
