@@ -7,6 +7,7 @@ data:
   valid: {source: val.de, target: val.en}
   test: {source: test2016.de, target: test2016.en}
   batch_tokens: 2304  # about 2,000 real target tokens
+tight_batches: true
 tokenizer: {algorithm: unigram, vocab_size: 8000}
 model:
   cell: lstm

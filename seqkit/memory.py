@@ -34,4 +34,4 @@ def keep_freed_memory() -> None:
 def keep_few_kernels() -> None:
     """oneDNN keeps a kernel for each shape, and a long input brings ever new ones. Call it before any product."""
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "128")
+        os.environ.setdefault(name, "48")

@@ -31,7 +31,7 @@ class TranslationRecipe(Recipe):
         "metrics",
         "bleu_tokenizer",
     )
-    model_only_settings: ClassVar[tuple[str, ...]] = ("model", "subword_sampling")
+    model_only_settings: ClassVar[tuple[str, ...]] = ("model", "subword_sampling", "tight_batches")
 
     tokenizer: TokenizerSettings = TokenizerSettings()
     target_tokenizer: TokenizerSettings | None = None
@@ -39,6 +39,8 @@ class TranslationRecipe(Recipe):
     features: FeatureSettings | None = None
     subword_sampling: PositiveFloat | None = None
     """In training, draw each text's subwords from its best spellings; the lower, the more varied. Try 0.2."""
+    tight_batches: bool = False
+    """Sort batches by both sides' lengths. It saves about 6% of the time, but varies the batches less."""
     filter: FilterSettings = FilterSettings()
     model: TranslatorSettings = TranslatorSettings()
     search: DecoderSearchSettings = DecoderSearchSettings()

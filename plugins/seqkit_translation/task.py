@@ -131,7 +131,7 @@ class Translation(Task[TranslationRecipe]):
         return Translator(recipe.model, build_embedding(self.tokenizer("source"), recipe.tokenizer, size), target)
 
     def batch_order(self, lengths: Mapping[str, Any]) -> Any:
-        return lengths["target"] - lengths["source"]
+        return lengths["target"] - lengths["source"] if self.recipe.tight_batches else None
 
     def count_tokens(self, batch: Batch) -> Tensor:
         return batch["target"].lengths.sum()

@@ -6,6 +6,7 @@ data:
   valid: {source: val.de, target: val.en}
   test: {source: test2016.de, target: test2016.en}
   batch_tokens: 1280
+tight_batches: true
 tokenizer: {algorithm: bpe, vocab_size: 5000}
 model: {dropout: 0.1}
 optimizer: {lr: 0.005, weight_decay: 0.1}
