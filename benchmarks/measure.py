@@ -21,6 +21,10 @@ class Measured:
     messages: str
 
 
+def private_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
+
+
 def measure(*command: object, threads: int | None = None, stdin: Path = Path(os.devnull)) -> Measured:
     environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages, stdin.open() as source:
@@ -31,9 +35,7 @@ def measure(*command: object, threads: int | None = None, stdin: Path = Path(os.
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             if time.perf_counter() - looked > 0.1:
                 with suppress(IndexError):  # it has just ended
-                    private = max(
-                        private, int(Path(f"/proc/{process.pid}/status").read_text().split("RssAnon:")[1].split()[0])
-                    )
+                    private = max(private, private_mb(process.pid))
                 looked = time.perf_counter()
             time.sleep(0.005)
         seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(ended[1])
@@ -41,4 +43,4 @@ def measure(*command: object, threads: int | None = None, stdin: Path = Path(os.
         messages.seek(0)
         if process.returncode:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{messages.read()[-3000:]}")
-        return Measured(seconds, ended[2].ru_maxrss / 1024, private / 1024, output.read(), messages.read())
+        return Measured(seconds, ended[2].ru_maxrss / 1024, private, output.read(), messages.read())

@@ -6,19 +6,22 @@ Imports are put off until they are needed, so that `--help` loads no torch and `
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seqkit.errors import UserError
 
 if TYPE_CHECKING:
-    from seqkit.infer.predictor import Predictor
+    from matplotlib.figure import Figure
+
+    from seqkit.infer.model_folder import Model
+    from seqkit.infer.predictor import Input, Predictor
     from seqkit.loading import Overrides, RecipeLike
     from seqkit.task import Scores, Task
     from seqkit.train.results import Run
 
-__all__ = ["UserError", "check", "fit", "load", "prepare", "test"]
+__all__ = ["UserError", "check", "export", "fit", "load", "plot", "prepare", "test"]
 __version__ = "0.1.0"
 
 
@@ -48,18 +51,34 @@ def prepare(recipe: RecipeLike, overrides: Overrides | None = None) -> Path:
     return preparation.prepare(splits.Splits(_open(recipe, overrides))).folder
 
 
-def load(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Predictor:
-    """Open a run folder, or the model folder in one."""
+def load(model: Model, overrides: Overrides | None = None) -> Predictor:
+    """Open a run folder, the model folder in one, or hf://owner/name."""
     from seqkit.infer.model_folder import load_model
 
     return load_model(model, overrides)
 
 
-def test(model: str | os.PathLike[str], overrides: Overrides | None = None) -> Scores:
+def test(model: Model, overrides: Overrides | None = None) -> Scores:
     """Score a model on its run's test data, or on `data.test`."""
     from seqkit.train.testing import test_on_ranks
 
     return test_on_ranks(model, overrides)[0]
+
+
+def plot(
+    kind: str, model: Model | Sequence[Model], input: Input | None = None, overrides: Overrides | None = None
+) -> Figure:
+    """A Matplotlib figure, of a held-out example unless an input or its file is given."""
+    from seqkit.plots import kinds
+
+    return kinds.plot(kind, [model] if isinstance(model, str | os.PathLike) else model, input, overrides or {})
+
+
+def export(model: Model, overrides: Overrides | None = None) -> Path:
+    """Write a model as ONNX graphs, and return their folder."""
+    from seqkit.infer.export import export_model
+
+    return export_model(model, overrides or {})
 
 
 def _open(recipe: RecipeLike, overrides: Overrides | None) -> Task[Any]:

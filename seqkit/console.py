@@ -128,5 +128,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def show_value(value: object) -> str:
+    """A score, a table's cell or a record's field."""
+    if isinstance(value, list | tuple):
+        return " ".join(map(show_value, value))
+    return str(value) if not isinstance(value, float) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
 def format_scores(scores: dict[str, float | str]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in scores.items() if not isinstance(value, str))

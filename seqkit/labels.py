@@ -9,6 +9,7 @@ from seqkit.task import Table
 __all__ = ["UNSEEN", "ClassCounts", "confusion_matrix", "numbered", "unscored_rows", "unseen_labels"]
 
 UNSEEN = -1  # the number of a label that training did not have
+_CONFUSION_CORNER = "true \\ predicted"
 
 
 def numbered(labels: Sequence[str]) -> dict[str, int]:
@@ -70,4 +71,8 @@ def confusion_matrix(predicted: Iterable[str], true: Iterable[str]) -> Table:
     pairs = Counter(zip(true, predicted, strict=True))
     labels = sorted({label for pair in pairs for label in pair})
     rows: Table = [[row, *(pairs[row, column] for column in labels)] for row in labels]
-    return [["true \\ predicted", *labels], *rows]
+    return [[_CONFUSION_CORNER, *labels], *rows]
+
+
+def is_confusion_matrix(table: Table) -> bool:
+    return table[0][0] == _CONFUSION_CORNER

@@ -6,12 +6,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 from seqkit.corpus.splits import task_reader
 from seqkit.data.lines import read_lines
 from seqkit.data.sources import is_table
 from seqkit.errors import UserError, did_you_mean
+from seqkit.infer import hub
 from seqkit.recipe import SPLITS, Recipe
 from seqkit.registry import TASKS, find_recipe, is_import_path
 from seqkit.settings import Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
@@ -21,6 +22,8 @@ from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any]  # by dotted name
+
+S = TypeVar("S", bound=Settings)
 
 _PEEKED_ROWS = 5
 
@@ -75,6 +78,13 @@ def parse_overrides(cls: type[Settings], overrides: Overrides) -> Values:
     return nest({key: _parse(cls, key, each) if isinstance(each, Typed) else each for key, each in overrides.items()})
 
 
+def take_settings(cls: type[S], overrides: Overrides) -> tuple[S, dict[str, Any]]:
+    """A command's own settings, and the remaining overrides, which are the model's."""
+    rest = flatten(nest(overrides))
+    own = {name: rest.pop(name) for name in list(rest) if is_under(name, cls.model_fields)}
+    return validate(cls, parse_overrides(cls, own)), rest
+
+
 def _parse(cls: type[Settings], name: str, typed: Typed) -> Any:
     """YAML, except for a setting that holds text: there `Room #5`, `2024` and `*.tsv` mean themselves."""
     holder = next((field for setting, field in describe(cls) if is_under(name, [setting])), None)
@@ -88,6 +98,8 @@ def _parse(cls: type[Settings], name: str, typed: Typed) -> Any:
 
 
 def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
+    if str(path).startswith(hub.PREFIX):
+        return str(hub.download(str(path)))
     return str((folder / os.path.expanduser(path)).absolute())
 
 

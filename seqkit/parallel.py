@@ -1,7 +1,7 @@
 """Spreading work over the CPUs that the job was given."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import islice
@@ -24,6 +24,12 @@ def usable_cpus() -> int:
 def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """No more than so many, spread over all."""
+    count = min(most, len(items))
+    return [items[at * len(items) // count] for at in range(count)]
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:

@@ -200,6 +200,8 @@ class Recipe(Settings):
     """For test and predict: an input with more tokens is refused. None is ever cut."""
     cuda_graphs: bool = True
     """On a GPU, replay training steps as CUDA graphs. false runs the same code eagerly, for debugging."""
+    report: bool = True
+    """Write report.html at the end of the run."""
     start_from: Path | None = None
     """A trained model to fine-tune. Its tokenisers and labels stay, and its settings are the defaults."""
     freeze: list[str] = []

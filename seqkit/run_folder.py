@@ -20,6 +20,7 @@ _MAY_CHANGE = (
     "out",
     "checkpoint",
     "cuda_graphs",
+    "report",
     *(
         f"data.{name}" for name in ("dir", "cache", "media", "mix", *SPLITS)
     ),  # the data counts by its content, not by its place

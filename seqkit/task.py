@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, FileField, Placed, Record, Tokenizer
 from seqkit.errors import UserError
+from seqkit.graphs import Graph
 from seqkit.recipe import Recipe
 from seqkit.search import Step
+from seqkit.views import Explanation
 
 __all__ = ["CONTRACT_VERSION", "Carried", "Fusable", "Loss", "Prediction", "Scores", "Table", "Task"]
 
@@ -158,6 +160,15 @@ class Task(ABC, Generic[R]):
     def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
         """A closer look at the test results, such as a confusion matrix, by title."""
         return {}
+
+    def explain(self, model: Any, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        """For `seqkit plot`: run the model on this batch of one input, and say what there is to see."""
+        self.predict(model, batch, [record])
+        return Explanation()
+
+    def graphs(self, model: Any, rows: int, steps: int) -> dict[str, Graph]:
+        """For `seqkit export`: the model's functions by name, each with random inputs of about this size."""
+        raise UserError(f"The task {self.recipe.task} cannot be exported: it does not define `graphs`.")
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         """Distinct synthetic records for `data.sample`, the same at each call."""

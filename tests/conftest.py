@@ -1,11 +1,13 @@
 import os
+import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
 
 import seqkit
-from helpers import tiny_recipe, write_pairs
+from helpers import small_starter, tiny_recipe, write_pairs
 
 os.environ["OMP_NUM_THREADS"] = "1"  # for the commands that tests start; the tests themselves run in parallel
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -37,8 +39,29 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(corpus, tmp_path_factory):
     """A run that has learnt to reverse words. Tests must not change it."""
-    overrides = {"trainer.max_steps": 300, "optimizer.lr": 0.02, "validation.every_steps": 150}
+    overrides = {"trainer.max_steps": 300, "optimizer.lr": 0.02, "validation.every_steps": 150, "report": True}
     return seqkit.fit(tiny_recipe(corpus), overrides | {"out": tmp_path_factory.mktemp("trained") / "run"})
+
+
+@pytest.fixture(scope="session")
+def starter(tmp_path_factory):
+    """A starter recipe's run folder, after a few updates of a small model. Tests must not change it."""
+
+    @cache
+    def run(name):
+        return seqkit.fit(name, small_starter(name) | {"out": tmp_path_factory.mktemp(name) / "run"}).folder
+
+    return run
+
+
+@pytest.fixture
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,7 @@ WORDS = "ant bee cat dog eel fox gnu hen".split()
 VOCABULARY = 11
 SMALL_READER = {
     "precision": "float32",
+    "report": False,
     "model": {"embedding_size": 16, "hidden_size": 32, "spelling_size": 16, "dropout": 0.1, "token_dropout": 0.02},
     "optimizer.lr": 0.02,
     "trainer": {"max_steps": 100, "precision": "32-true", "accelerator": "cpu"},
@@ -71,11 +72,28 @@ def tiny_recipe(corpus):
     return {
         "task": "translation",
         "precision": "float32",
+        "report": False,
         "data": {"dir": str(corpus), "train": "train.tsv", "valid": "valid.tsv", "test": "test.tsv"},
         "tokenizer": {"type": "words"},
         "model": {"embedding_size": 16, "hidden_size": 32, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0.1},
         "trainer": {"max_steps": 6, "precision": "32-true", "accelerator": "cpu"},
     }
+
+
+STARTERS = ["translate", "generate", "classify", "tag", "transcribe", "caption", "forecast"]
+
+
+def small_starter(name):
+    small = {"model.hidden_size": 16, "trainer.max_steps": 10, "validation.max_examples": 10, "precision": "float32"}
+    text = {"data.sample": 100, "model.embedding_size": 16}
+    own = {
+        "translate": text | {"search": {"method": "greedy", "max_length": 6}},
+        "generate": text | {"search": {"method": "greedy", "max_length": 6}},
+        "transcribe": text | {"data.sample": 20, "model.channels": 4, "search.method": "greedy"},
+        "caption": text | {"data.sample": 30, "image_size": 20, "search": {"method": "greedy", "max_length": 6}},
+        "forecast": {"data.sample": 400, "horizon": 10},
+    }
+    return small | own.get(name, text)
 
 
 def tiny_model(**settings):

@@ -20,19 +20,31 @@ from seqkit.data import (
     Window,
     image_file,
     learn_tokenizer,
+    open_image,
     read_pixels,
     text,
 )
+from seqkit.graphs import Graph, writer_graphs
 from seqkit.metrics import bleu
+from seqkit.nn import Padded
 from seqkit.parallel import in_threads
-from seqkit.sections import build_embedding, embedding_defaults, ensemble_members, extraction, load_backbone
+from seqkit.sections import (
+    attention_along,
+    build_embedding,
+    embedding_defaults,
+    ensemble_members,
+    extraction,
+    load_backbone,
+)
 from seqkit.task import Loss, Prediction, Scores, Task
+from seqkit.views import Explanation, Overlay
 from seqkit_captioning.cider import cider
 from seqkit_captioning.coco import read_coco
 from seqkit_captioning.model import Captioner
 from seqkit_captioning.sample import sample_pictures
 from seqkit_captioning.settings import CaptioningRecipe
 from seqkit_captioning.splits import arrange_by_picture
+from seqkit_captioning.words import attention_by_word
 
 
 def captions(value: Any) -> list[str]:
@@ -122,6 +134,20 @@ class Captioning(Task[CaptioningRecipe]):
         for prediction, record in zip(written, records, strict=True):
             prediction.details["file"] = record["image"]
         return written
+
+    def explain(self, model: Captioner, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        encoded = model.encode(batch["image"])
+        pieces, weights = attention_along(prediction.text, self.assets["tokenizer"], model.writer, encoded)
+        if not weights.numel():
+            return Explanation(pieces)
+        words, weights = attention_by_word(pieces[:-1], weights[:-1])
+        (picture := open_image(Media.of(record, "image"))).thumbnail((400, 400))
+        return Explanation(pieces, {"attention": Overlay(picture, words, weights.unflatten(1, (model.side, -1)))})
+
+    def graphs(self, model: Captioner, rows: int, steps: int) -> dict[str, Graph]:
+        shape = (self.assets["feature_size"],) if self.recipe.features else (self.recipe.image_size, 3)
+        image = Padded(torch.rand(rows, model.steps, *shape), torch.full((rows,), model.steps))
+        return writer_graphs(model.writer, model.encode, "image", image)
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return {"bleu": "max", "cider": "max"}

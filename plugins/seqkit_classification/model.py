@@ -25,11 +25,19 @@ class Pooling(nn.Module):
                 return encoded.last.float()
             case "max":
                 return outputs.where(mask, _HIDDEN).max(1).values.where(mask[:, 0], 0)
-            case "mean":
-                weights = mask / mask.sum(1, keepdim=True).clamp(min=1)
-            case _:
-                weights = self.energy(outputs).float().where(mask, _HIDDEN).softmax(1)
-        return (outputs * weights).sum(1)
+        return (outputs * self.weights(encoded)).sum(1)
+
+    def weights(self, encoded: Encoded) -> Tensor:
+        """[batch, time, 1]: each step's share of the pooled vector. Under max, of the units that it wins."""
+        outputs, mask = encoded.outputs.values.float(), encoded.outputs.mask[..., None]
+        match self.kind:
+            case "attention":
+                weights: Tensor = self.energy(outputs).float().where(mask, _HIDDEN).softmax(1)
+                return weights
+            case "max":
+                winners = outputs.where(mask, _HIDDEN).argmax(1, keepdim=True)
+                return torch.zeros_like(outputs).scatter(1, winners, 1).mean(-1, keepdim=True)
+        return mask / mask.sum(1, keepdim=True).clamp(min=1)
 
 
 class Classifier(nn.Module):

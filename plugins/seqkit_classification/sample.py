@@ -1,4 +1,4 @@
-"""Synthetic reviews in which word order decides: `not` turns a word round, and what follows `but` wins."""
+"""Synthetic texts to classify."""
 
 import random
 
@@ -14,6 +14,7 @@ _OPENINGS = ["", "", "honestly, ", "on our visit ", "I thought ", "this time "]
 
 
 def sample_reviews(count: int) -> list[tuple[str, str]]:
+    """Word order decides: `not` turns a word round, and what follows `but` wins."""
     rng = random.Random(0)
 
     def clause(label: str) -> str:
@@ -28,3 +29,12 @@ def sample_reviews(count: int) -> list[tuple[str, str]]:
         review = rng.choice(_OPENINGS) + rng.choice(forms)
         reviews[f"{review[0].upper()}{review[1:]}."] = label
     return list(reviews.items())
+
+
+def sample_keys(count: int, gap: int) -> list[tuple[str, str]]:
+    """The label is the first word, which must be remembered across half the gap or more of random digits."""
+    rng, texts = random.Random(0), dict[str, str]()
+    while len(texts) < count:
+        key = rng.choice(["north", "east", "south", "west"])
+        texts[" ".join([key, *rng.choices("0123456789", k=rng.randint(gap // 2, gap))])] = key
+    return list(texts.items())

@@ -27,6 +27,8 @@ class ClassificationRecipe(ReaderRecipe):
     inference_settings: ClassVar[tuple[str, ...]] = (*ReaderRecipe.inference_settings, "threshold")
 
     model: ClassifierSettings = ClassifierSettings()
+    sample_gap: Annotated[int, Field(ge=10, le=4000)] | None = None
+    """Makes data.sample a test of long memory: the label is the first word, and up to this many digits follow it."""
     multi_label: bool = False
     """Whether an example has any number of labels, and not exactly one."""
     label_separator: Annotated[str, Field(min_length=1), Only("multi_label", True)] = ","

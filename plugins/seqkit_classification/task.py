@@ -6,17 +6,19 @@ from typing import Any, Literal
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
 from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, Example, Fields, Record, frames, items, text
 from seqkit.errors import did_you_mean
+from seqkit.graphs import Graph
 from seqkit.labels import UNSEEN, ClassCounts, confusion_matrix, numbered, unscored_rows, unseen_labels
 from seqkit.nn import Padded
 from seqkit.sections import SequenceReader
 from seqkit.task import Loss, Prediction, Scores, Table, Task
+from seqkit.views import Explanation, Highlights
 from seqkit_classification.model import Classifier
-from seqkit_classification.sample import sample_reviews
+from seqkit_classification.sample import sample_keys, sample_reviews
 from seqkit_classification.settings import ClassificationRecipe
 
 
@@ -51,7 +53,8 @@ class Classification(Task[ClassificationRecipe]):
         return label if isinstance(label, tuple) else (label,) if label else ()
 
     def sample(self, count: int) -> list[dict[str, Any]]:
-        return [{"text": review, "label": label} for review, label in sample_reviews(count)]
+        pairs = sample_keys(count, self.recipe.sample_gap) if self.recipe.sample_gap else sample_reviews(count)
+        return [{"text": text, "label": label} for text, label in pairs]
 
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
         counts, examples = Counter(label for each in train for label in self._true_labels(each)), sum(1 for _ in train)
@@ -129,10 +132,14 @@ class Classification(Task[ClassificationRecipe]):
         total = F.cross_entropy(logits, gold, model.class_weights, ignore_index=UNSEEN, reduction="sum")
         return Loss(total, (gold != UNSEEN).sum())
 
-    def predict(self, model: Iterable[Classifier], batch: Batch, records: Sequence[Record]) -> list[Prediction]:
+    def _probabilities(self, model: Iterable[Classifier], batch: Batch) -> Tensor:
+        """[batch, label], the members' mean."""
         logits = torch.stack([each(*(each.reader.embed(batch[field]) for field in self.inputs)) for each in model])
+        return (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).mean(0)
+
+    def predict(self, model: Iterable[Classifier], batch: Batch, records: Sequence[Record]) -> list[Prediction]:
         predictions = []
-        for row in (logits.sigmoid() if self.recipe.multi_label else logits.softmax(-1)).mean(0).tolist():
+        for row in self._probabilities(model, batch).tolist():
             ranked = dict(sorted(zip(self.assets["labels"], row, strict=True), key=lambda pair: -pair[1]))
             if self.recipe.multi_label:
                 chosen = sorted(label for label, probability in ranked.items() if probability >= self.recipe.threshold)
@@ -143,6 +150,21 @@ class Classification(Task[ClassificationRecipe]):
                 best = next(iter(ranked))
                 predictions.append(Prediction(best, {"label": best, "probabilities": ranked}))
         return predictions
+
+    def explain(self, model: Iterable[Classifier], batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        texts, pooling = [], self.recipe.model.pooling
+        for field in self.inputs:
+            weights = [each.pooling.weights(each.reader.encoder(each.reader.embed(batch[field]))) for each in model]
+            names = self.input.step_names(record, field, self.assets)
+            texts.append(list(zip(names, torch.cat(weights).mean(0)[:, 0].tolist(), strict=True)))
+        view = Highlights(texts, f"{pooling} pooling; predicted: {prediction.text}")
+        return Explanation(
+            [name for name, _ in texts[0]], {"attention": view} if pooling in ("attention", "max") else {}
+        )
+
+    def graphs(self, model: Iterable[Classifier], rows: int, steps: int) -> dict[str, Graph]:
+        batch = {field: self.input.random_steps(self.assets, rows, steps + at) for at, field in enumerate(self.inputs)}
+        return {"model": Graph(lambda **batch: {"probabilities": self._probabilities(model, batch)}, batch)}
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return dict.fromkeys(["micro_f1"] * self.recipe.multi_label + ["accuracy", "macro_f1"], "max")

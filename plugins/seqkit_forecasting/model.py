@@ -36,6 +36,7 @@ class Forecaster(nn.Module):
         size, variables = settings.hidden_size, len(layout.variables)
         self.is_direct, self.horizon, self.segment = settings.method == "direct", layout.horizon, settings.segment or 1
         self.read, self.written = (math.ceil(steps / self.segment) for steps in (layout.context, layout.horizon))
+        self.context = layout.context
         self.together = variables if settings.variables == "joint" else 1
         self.embedding = StepLinear(self.segment * self.together, size)
         self.stack = CellStack(
@@ -55,15 +56,15 @@ class Forecaster(nn.Module):
     def forward(self, past: Padded) -> Forecast:
         """past [batch, time, variable], without missing values."""
         changes, spread, step_size = self._measure(past)
-        segments = self._as_segments(changes / (spread + _TINY))
+        batch, segments = changes.shape[0], self._as_segments(changes / spread.clamp(min=_TINY))
         zeros = tuple(cell.zero_state(segments) for cell in self.stack.cells)
         _, state = self.stack.run(self.embedding(segments).relu(), zeros)
-        hints = self.places[:, None] + self.identities.repeat(len(changes), 1)  # [segment, rows, size]
+        hints = self.places[:, None] + self.identities.repeat(batch, 1)  # [segment, rows, size]
         hidden = self._direct(hints, state) if self.is_direct else self._iterated(hints, state, segments[-1])
 
-        median = spread * self._as_steps(self.median(hidden), len(changes))[..., 0]
+        median = spread * self._as_steps(self.median(hidden), batch)[..., 0]
         walk = step_size * torch.arange(1, self.horizon + 1, device=spread.device)[:, None].sqrt()
-        factors = self._as_steps(self.log_widths(hidden), len(changes)).unflatten(-1, (2, -1)).clamp(max=10).exp()
+        factors = self._as_steps(self.log_widths(hidden), batch).unflatten(-1, (2, -1)).clamp(max=10).exp()
         below, above = (walk[..., None, None] * (self.widths * factors).cumsum(-1)).unbind(-2)
         centre = median.detach()[..., None]  # the bands' loss must not pull the median
         return Forecast(median, torch.stack([centre - below, centre + above], -2), spread)
@@ -71,8 +72,9 @@ class Forecaster(nn.Module):
     def _measure(self, past: Padded) -> tuple[Tensor, Tensor, Tensor]:
         """The latest steps less the last, where a short past repeats its first; their deviation; their usual change."""
         back = torch.arange(-self.read * self.segment, 0, device=past.lengths.device) + past.lengths[:, None]
-        values = past.values.take_along_dim(back.clamp(min=0)[..., None], 1)
-        changes, share = values - values[:, -1:], ((back >= 0) / past.lengths.clamp(min=1)[:, None])[..., None]
+        first = (past.lengths[:, None] - self.context).clamp(min=0)
+        values, count = values_at(past, back.maximum(first)), (past.lengths[:, None] - first).clamp(min=1)
+        changes, share = values - values[:, -1:], ((back >= first) / count)[..., None]
         mean = (changes * share).sum(1, keepdim=True)
         spread = ((changes - mean).square() * share).sum(1, keepdim=True).sqrt()
         return changes, spread, (changes.diff(dim=1).square() * share[:, 1:]).sum(1, keepdim=True).sqrt()
@@ -103,6 +105,15 @@ class Forecaster(nn.Module):
         """[segment, rows, steps × together × n] -> [batch, horizon, variable, n]."""
         parts: Tensor = segments.float().unflatten(2, (self.segment, self.together, -1)).unflatten(1, (batch, -1))
         return parts.permute(1, 0, 3, 2, 4, 5).flatten(3, 4).flatten(1, 2)[:, : self.horizon]
+
+
+def values_at(past: Padded, steps: Tensor) -> Tensor:
+    """steps [batch, n] -> [batch, n, variable]. One before the start is the first."""
+    return past.values.gather(1, steps.clamp(min=0)[..., None].expand(-1, -1, past.values.shape[2]))
+
+
+def last_values(past: Padded) -> Tensor:
+    return values_at(past, past.lengths[:, None] - 1)
 
 
 def pinball(errors: Tensor, quantiles: Tensor) -> Tensor:

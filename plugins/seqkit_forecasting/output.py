@@ -1,4 +1,4 @@
-"""A forecast as CSV."""
+"""A forecast as CSV, and as a picture."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqkit.task import Prediction
+from seqkit.views import Forecast
 from seqkit_forecasting.calendars import show_times
 from seqkit_forecasting.series import Stretch
 from seqkit_forecasting.splits import Layout
@@ -35,6 +36,19 @@ def forecast_table(layout: Layout, past: Stretch, columns: dict[str, Any], detai
         multiline=True,
         header=_csv([list(map(_as_text, header))]),
     )
+
+
+def forecast_view(layout: Layout, past: Stretch, details: dict[str, Any], bands: Sequence[int]) -> Forecast:
+    """With what really came, if the series goes on."""
+    series, horizon = past.series, layout.horizon
+    shown, true = slice(max(past.start, past.stop - 4 * horizon), past.stop), series.values[past.stop :][:horizon]
+    lines = {"forecast": details["forecast"], "naive": np.tile(details["naive"], (horizon, 1))}
+    times = series.calendar.after(series.times[past.stop - 1], horizon)
+    if len(true) == horizon:
+        lines["true"], times = true, series.times[past.stop :][:horizon]
+    ends = {f"{band}% band": (details[f"low_{band}"], details[f"high_{band}"]) for band in bands}
+    names = series.variables or layout.variables
+    return Forecast(names, series.times[shown], series.values[shown], times, lines, ends, series.name)
 
 
 def show_number(value: float) -> str:

@@ -5,13 +5,17 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import torch
 
 from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record, text
+from seqkit.graphs import Graph, ragged
+from seqkit.nn import Padded
 from seqkit.task import Loss, Prediction, Scores, Table, Task
+from seqkit.views import Explanation
 from seqkit_forecasting.backtest import Backtest
-from seqkit_forecasting.model import Forecaster, pinball
-from seqkit_forecasting.output import forecast_table, show_number
+from seqkit_forecasting.model import Forecaster, last_values, pinball
+from seqkit_forecasting.output import forecast_table, forecast_view, show_number
 from seqkit_forecasting.sample import sample_series
 from seqkit_forecasting.series import Series, Stretch, dates, variables, with_variables
 from seqkit_forecasting.settings import ForecastingRecipe
@@ -110,8 +114,7 @@ class Forecasting(Task[ForecastingRecipe]):
         """The median's absolute error, and the pinball loss of the bands' ends, in units of each window's spread."""
         past, future = batch["past"], batch["future"]
         forecast, steps = model(past), min(model.horizon, future.values.shape[1])
-        last = past.values.take_along_dim((past.lengths - 1).clamp(min=0)[:, None, None], 1)
-        true = future.values[:, :steps] - last
+        true = future.values[:, :steps] - last_values(past)
         known = future.mask[:, :steps, None] & ~true.isnan()
         true, unit = true.where(known, 0), (forecast.spread + _FLAT * batch["scale"].values[:, :1]).where(known, 1)
         band_losses = pinball(true[..., None, None] - forecast.bounds[:, :steps], model.quantiles).mean((-2, -1))
@@ -134,6 +137,18 @@ class Forecasting(Task[ForecastingRecipe]):
             else:
                 predictions.append(forecast_table(self.layout, past, columns, details))
         return predictions
+
+    def explain(self, model: Forecaster, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        model(batch["past"])
+        view = forecast_view(self.layout, self._past(record), prediction.details, self.recipe.bands)
+        return Explanation([str(at + 1) for at in range(model.read)], {"forecast": view})
+
+    def graphs(self, model: Forecaster, rows: int, steps: int) -> dict[str, Graph]:
+        def forecast(past: Padded) -> dict[str, Any]:
+            (median, bounds, _), last = model(past), last_values(past)
+            return {"forecast": last + median, "bands": last[..., None, None] + bounds}
+
+        return {"model": Graph(forecast, {"past": ragged(torch.randn(rows, steps, len(self.layout.variables)))})}
 
     def to_show(self, records: list[Record]) -> list[Record]:
         return []

@@ -57,9 +57,13 @@ class LanguageModel(nn.Module):
 
     def log_probabilities(self, previous: Tensor, gold: Padded, labels: Tensor | None) -> Tensor:
         """Of each whole row [batch]."""
-        top, _ = self.stack.run(self._embed(previous.T, labels), self.zero_state(len(previous)))
-        each: Tensor = self.output(self._read_out(top)).gather(2, gold.values.T[..., None])[..., 0]
-        return each.where(gold.mask.T, 0).sum(0)
+        each = self.read(previous, labels)[0].gather(2, gold.values[..., None])[..., 0]
+        return each.where(gold.mask, 0).sum(1)
+
+    def read(self, tokens: Tensor, labels: Tensor | None) -> tuple[Tensor, StackState]:
+        """Log-probabilities [batch, time, vocabulary] of what follows each token, and the state after the last."""
+        top, state = self.stack.run(self._embed(tokens.T, labels), self.zero_state(tokens.shape[0]))
+        return self.output(self._read_out(top)).transpose(0, 1), state
 
     def state_after(self, tokens: Padded, labels: Tensor | None) -> StackState:
         """Each row's state after its own last token."""
@@ -79,7 +83,7 @@ class LanguageModel(nn.Module):
 
     def step(self, tokens: Tensor, state: StackState, labels: Tensor | None) -> tuple[Tensor, StackState]:
         """For `seqkit.search`: tokens [rows] and labels [batch] -> log-probabilities [rows, vocabulary]."""
-        by_row = None if labels is None else labels.repeat_interleave(len(tokens) // len(labels))
+        by_row = None if labels is None else labels.repeat_interleave(tokens.shape[0] // labels.shape[0])
         top, state = self.stack(self.stack.cells[0].project(self._embed(tokens[None], by_row)[0]), state)
         return self.output(self._read_out(top)), state
 

@@ -26,9 +26,11 @@ from seqkit.data import (
     verbatim,
 )
 from seqkit.errors import did_you_mean
-from seqkit.nn import Padded
+from seqkit.graphs import Graph
+from seqkit.nn import Padded, StackState
 from seqkit.sections import build_embedding, embedding_defaults, has_weight_drop
 from seqkit.task import Carried, Fusable, Loss, Prediction, Scores, Task
+from seqkit.views import Explanation
 from seqkit_generation import music
 from seqkit_generation.model import LanguageModel
 from seqkit_generation.sample import sample_stories
@@ -147,6 +149,26 @@ class Generation(Task[GenerationRecipe]):
                     prediction.text, path.with_stem(f"{path.stem}-{record.number}") if record.number > 1 else path
                 )
         return predictions
+
+    def explain(self, model: LanguageModel, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        """Along the given text, or else along what the model wrote."""
+        (tokens,) = self.tokenizer.encode([record.values.get("text") or prediction.text])
+        model.read(torch.tensor([[END, *tokens]]), _labels(batch))
+        return Explanation(["</s>", *self.tokenizer.spell_out(tokens)])
+
+    def graphs(self, model: LanguageModel, rows: int, steps: int) -> dict[str, Graph]:
+        def read(tokens: Tensor, label: Tensor | None) -> dict[str, Any]:
+            return dict(zip(("log_probs", "state"), model.read(tokens, label), strict=True))
+
+        def step(tokens: Tensor, state: StackState, label: Tensor | None) -> dict[str, Any]:
+            return dict(zip(("log_probs", "next_state"), model.step(tokens, state, label), strict=True))
+
+        tokens = torch.randint(len(self.tokenizer), (rows, steps))
+        label = torch.randint(len(self.assets["labels"]), (rows,)) if self.has_labels else None
+        return {
+            "read": Graph(read, {"tokens": tokens, "label": label}),
+            "step": Graph(step, {"tokens": tokens[:, 0], "state": model.read(tokens, label)[1], "label": label}),
+        }
 
     def language_model(self, model: LanguageModel) -> Fusable | None:
         if self.has_labels or self.is_music:

@@ -17,8 +17,8 @@ from seqkit_speech.settings import AudioSettings
 Samples = NDArray[np.float32]
 
 FRAMES_A_SECOND = 100
-audio_file = FileField((".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav"))
 
+_ENDINGS = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav")
 _WINDOW_SECONDS, _BLOCK_SECONDS = 0.025, 10
 _DYNAMIC_RANGE = 1e-7  # quieter than this beside the loudest is silence, whether hiss or digital zero
 _PAUSE_FRAMES = 30
@@ -36,6 +36,9 @@ def _opened(file: Media) -> Iterator[Any]:
 def seconds_and_rate(file: Media) -> tuple[float, int]:
     with _opened(file) as sound:
         return sound.frames / sound.samplerate, sound.samplerate
+
+
+audio_file = FileField(_ENDINGS, lambda file: {"seconds": seconds_and_rate(file)[0]})
 
 
 def _blocks(file: Media, rate: int) -> Iterator[Samples]:

@@ -15,10 +15,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from seqkit.data import Batch, CorpusSize, Example, Fields, Media, Record, Store, file_features, learn_tokenizer, text
 from seqkit.errors import Unusable, UserError
+from seqkit.graphs import Graph, ragged
 from seqkit.nn import Padded
 from seqkit.parallel import chunked
 from seqkit.sections import load_language_model
 from seqkit.task import Loss, Prediction, Scores, Task
+from seqkit.views import Explanation, Posteriors
 from seqkit_speech.audio import (
     FRAMES_A_SECOND,
     audio_file,
@@ -171,6 +173,20 @@ class SpeechCTC(Task[SpeechRecipe]):
             for (start, _), row, count in zip(some, log_probs.cpu(), steps.tolist(), strict=True):
                 parts.append(transcriber(row[:count], start))
         return parts
+
+    def explain(self, model: Listener, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        audio, tokenizer = batch["audio"], self.assets["tokenizer"]
+        if not audio.lengths:
+            raise UserError(f"{record.where}: a recording that is heard in pieces is too long to plot.")
+        probabilities, step = model(audio).values[0].exp(), self.recipe.model.subsampling / FRAMES_A_SECOND
+        tokens = tokenizer.decode([[token] for token in range(len(tokenizer))])
+        view = Posteriors(audio.values[0], 1 / FRAMES_A_SECOND, probabilities, step, tokens, BLANK, prediction.text)
+        heard = ["" if token == BLANK else tokens[token] for token in probabilities.argmax(1).tolist()]
+        return Explanation(heard, {"ctc": view})
+
+    def graphs(self, model: Listener, rows: int, steps: int) -> dict[str, Graph]:
+        audio = ragged(torch.randn(rows, steps * self.recipe.model.subsampling + 1, self.recipe.audio.mels))
+        return {"model": Graph(lambda audio: {"log_probs": model(audio)}, {"audio": audio})}
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return {"wer": "min", "cer": "min"}

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -46,9 +47,8 @@ class Transcriber:
             found = ctc_beam_search(log_probs, BLANK, search.beam_size, self._scorers()) or found
         tokens, score, _ = found[0]
 
-        # A character belongs to the first token after which the text has it.
-        *partial, text = self.tokenizer.decode([tokens[:count] for count in range(len(tokens) + 1)])
-        ends = [*(len(each.rstrip("\ufffd")) for each in partial[1:]), len(text)]  # bytes may stop within a character
+        pieces = self.tokenizer.spell_out(tokens)
+        text, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         spans, step_seconds = ctc_align(log_probs, tokens, BLANK), self.recipe.model.subsampling / 100
         words = [
             {

@@ -47,6 +47,11 @@ class Tagger(nn.Module):
 
     def best_tags(self, steps: Padded, penalties: list[float]) -> Tensor:
         """[batch, time], within the rules of the tag scheme."""
+        emissions, transitions = self.scores(steps, penalties)
+        return viterbi(Padded(emissions, steps.lengths), transitions)
+
+    def scores(self, steps: Padded, penalties: list[float]) -> tuple[Tensor, Tensor]:
+        """The emissions less each tag's penalty, and the transitions."""
         transitions = self.barriers if self.crf is None else self.barriers + self.crf.transitions
         emissions = self(self.reader.embed(steps))
-        return viterbi(Padded(emissions - emissions.new_tensor(penalties), steps.lengths), transitions)
+        return emissions - emissions.new_tensor(penalties), transitions

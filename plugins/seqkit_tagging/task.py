@@ -7,10 +7,13 @@ from pydantic import model_validator
 
 from seqkit import UserError
 from seqkit.data import Batch, CorpusSize, DataFile, Example, Fields, Placed, Record, frames, words
-from seqkit.labels import UNSEEN, ClassCounts, numbered, unscored_rows, unseen_labels
+from seqkit.graphs import Graph
+from seqkit.labels import UNSEEN, ClassCounts, confusion_matrix, numbered, unscored_rows, unseen_labels
+from seqkit.nn import Padded
 from seqkit.sections import ReaderRecipe, SequenceReader
 from seqkit.settings import refusal
 from seqkit.task import Loss, Prediction, Scores, Table, Task
+from seqkit.views import Explanation
 from seqkit_tagging.formats import read_tagged
 from seqkit_tagging.model import Tagger, TaggerSettings
 from seqkit_tagging.sample import sample_sentences
@@ -98,13 +101,14 @@ class Tagging(Task[TaggingRecipe]):
         return model.loss(batch["steps"], batch["tags"])
 
     def predict(self, model: Tagger, batch: Batch, records: Sequence[Record]) -> list[Prediction]:
-        penalties = [self.recipe.outside_penalty * (tag == OUTSIDE) for tag in self.assets["tags"]]
-        rows = zip(
-            model.best_tags(batch["steps"], penalties).tolist(), batch["steps"].lengths.tolist(), records, strict=True
-        )
+        steps = batch["steps"]
+        rows = zip(model.best_tags(steps, self._penalties()).tolist(), steps.lengths.tolist(), records, strict=True)
         return [
             self._prediction([self.assets["tags"][tag] for tag in row[:length]], each) for row, length, each in rows
         ]
+
+    def _penalties(self) -> list[float]:
+        return [self.recipe.outside_penalty * (tag == OUTSIDE) for tag in self.assets["tags"]]
 
     def _prediction(self, tags: list[str], record: Record) -> Prediction:
         details = {"tags": tags, "spans": [span._asdict() for span in self.scheme.spans(tags)]}
@@ -112,6 +116,16 @@ class Tagging(Task[TaggingRecipe]):
             return Prediction(" ".join(tags), details)
         line = " ".join(f"{token}/{tag}" for token, tag in zip(record["tokens"], tags, strict=True))
         return Prediction(line, {"tokens": record["tokens"], **details})
+
+    def explain(self, model: Tagger, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        model(model.reader.embed(batch["steps"]))
+        return Explanation(self.input.step_names(record, self.inputs[0], self.assets))
+
+    def graphs(self, model: Tagger, rows: int, steps: int) -> dict[str, Graph]:
+        def scores(steps: Padded) -> dict[str, Any]:
+            return dict(zip(("emissions", "transitions"), model.scores(steps, self._penalties()), strict=True))
+
+        return {"model": Graph(scores, {"steps": self.input.random_steps(self.assets, rows, steps)})}
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         """Where most tags are O, accuracy says little."""
@@ -134,4 +148,8 @@ class Tagging(Task[TaggingRecipe]):
 
     def tables(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> dict[str, Table]:
         by_token, by_span = self._counts(predictions, records)
-        return {"By span": by_span.table()} if self.scheme.marks_spans else {"By tag": by_token.table()}
+        tables = {"By span": by_span.table()} if self.scheme.marks_spans else {"By tag": by_token.table()}
+        answers = [(one, each) for one, each in zip(predictions, records, strict=True) if each.is_complete]
+        predicted = (tag for one, _ in answers for tag in one.details["tags"])
+        true = (tag for _, each in answers for tag in each["tags"])
+        return tables | {"Confusion matrix": confusion_matrix(predicted, true)}

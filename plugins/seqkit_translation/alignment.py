@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ def align_words(
 
 def _membership(tokens: list[int], tokenizer: Tokenizer) -> Tensor:
     """[token, word], with a one for the word in which each token ends."""
-    texts = tokenizer.decode([tokens[:count] for count in range(len(tokens) + 1)])
-    starts = [word.start() for word in re.finditer(r"\S+", texts[-1])]
-    words = torch.tensor([max(0, bisect_right(starts, len(text) - 1) - 1) for text in texts[1:]])
+    pieces = tokenizer.spell_out(tokens)
+    starts = [word.start() for word in re.finditer(r"\S+", "".join(pieces))]
+    words = torch.tensor([max(0, bisect_right(starts, end - 1) - 1) for end in accumulate(map(len, pieces))])
     return (words[:, None] == torch.arange(len(starts))).float()

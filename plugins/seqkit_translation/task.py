@@ -19,15 +19,18 @@ from seqkit.data import (
     learn_tokenizer,
     text,
 )
+from seqkit.graphs import Graph, ragged, writer_graphs
 from seqkit.metrics import bleu, chrf, exact_match, rouge, rouge_l
 from seqkit.nn import Encoded, Padded, TokenWriter
 from seqkit.sections import (
     FrozenInput,
+    attention_along,
     build_embedding,
     embedding_defaults,
     ensemble_members,
 )
 from seqkit.task import Loss, Prediction, Scores, Task
+from seqkit.views import Explanation, Heatmap
 from seqkit_translation.alignment import align_words
 from seqkit_translation.model import Translator
 from seqkit_translation.sample import sample_pairs
@@ -168,6 +171,23 @@ class Translation(Task[TranslationRecipe]):
         tokenizers = self.tokenizer("source"), self.tokenizer("target")
         for prediction, own, read, tokens in zip(predictions, weights.float().cpu(), sources, written, strict=True):
             prediction.details["alignments"] = align_words(own, read, tokens, tokenizers)
+
+    def explain(self, model: Translator, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
+        source, text = batch["source"], record["target"] if "target" in self.inputs else prediction.text
+        if self.frozen:
+            read = self.frozen.step_names(record, "source", self.assets)
+        else:
+            read = [*self.tokenizer("source").spell_out(source.values[0, :-1].tolist()), "</s>"]
+        written, weights = attention_along(text, self.tokenizer("target"), model.writer, model.encode(source))
+        view = Heatmap(weights, written, read, "target", "source")
+        return Explanation(read, {"attention": view} if weights.numel() else {})
+
+    def graphs(self, model: Translator, rows: int, steps: int) -> dict[str, Graph]:
+        if self.frozen:
+            source = self.frozen.random_steps(self.assets, rows, steps)
+        else:
+            source = ragged(torch.randint(len(self.tokenizer("source")), (rows, steps)))
+        return writer_graphs(model.writer, model.encode, "source", source)
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
         return dict.fromkeys(self.recipe.metrics, "max")

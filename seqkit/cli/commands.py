@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,7 +23,9 @@ app = typer.Typer(
 )
 
 Recipe = Annotated[str, typer.Argument(metavar="RECIPE", help="A YAML file, or a shipped recipe's name.")]
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder, or the model folder in it.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A run folder, the model folder in it, or hf://owner/name.")
+]
 Settings = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings; values are YAML.")]
 Name = Annotated[str | None, typer.Argument(metavar="[NAME]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
@@ -41,6 +44,11 @@ def _overrides(arguments: list[str] | None) -> dict[str, Any]:
         key, text = match.groups()
         overrides[key] = parse_yaml(text, argument) if text.startswith("{") else Typed(text)
     return overrides
+
+
+def _split_off_settings(arguments: list[str] | None) -> tuple[list[str], dict[str, Any]]:
+    settings = [each for each in arguments or () if _SETTING.fullmatch(each) and not os.path.exists(each)]
+    return [each for each in arguments or () if each not in settings], _overrides(settings)
 
 
 @app.command()
@@ -74,17 +82,51 @@ def predict(
     from seqkit.infer.stream import Shard, read_inputs
     from seqkit.memory import keep_few_kernels
 
-    settings = [
-        argument for argument in arguments or () if _SETTING.fullmatch(argument) and not Path(argument).exists()
-    ]
-    files = [Path(argument) for argument in arguments or () if argument not in (*settings, "-")]
-    overrides = _overrides(settings)
+    names, overrides = _split_off_settings(arguments)
+    files = [Path(name) for name in names if name != "-"]
     shard = Shard.parse(str(overrides.pop("shard"))) if "shard" in overrides else None
     keep_few_kernels()
     predictor = seqkit.load(model, overrides)
     if predictor.task.recipe.data.test is not None:
         raise UserError("data.test is for `seqkit test`. Give predict its input as FILE.")
     write_predictions(predictor, read_inputs(predictor.task, files, shard), as_json)
+
+
+@app.command()
+def plot(
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="curves, gradients, gates, attention, confusion, ctc or forecast.")
+    ],
+    model: Model,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[INPUT] [KEY=VALUE]...", help="A text or a file; for curves and gradients, more runs."),
+    ] = None,
+) -> None:
+    """Draw a picture into KIND.png, or into out=FILE, as PNG or SVG."""
+    from seqkit.plots import canvas, kinds
+
+    others, overrides = _split_off_settings(arguments)
+    models, inputs = ([model, *others], []) if kind in kinds.COMPARING_KINDS else ([model], others)
+    if len(inputs) > 1:
+        raise UserError("plot takes one input. Put a text in quotes.")
+    canvas.picture_kind(out := Path(overrides.pop("out", f"{kind}.png")).expanduser())
+    canvas.save(seqkit.plot(kind, models, next(iter(inputs), None), overrides), out)
+    print(out)
+
+
+@app.command()
+def export(model: Model, settings: Settings = None) -> None:
+    """Write a model as ONNX graphs into the run's onnx folder, or into out=FOLDER."""
+    print(seqkit.export(model, _overrides(settings)))
+
+
+@app.command()
+def serve(model: Model, settings: Settings = None) -> None:
+    """Answer requests over HTTP, by default at host=127.0.0.1 port=8000."""
+    from seqkit.serving.server import serve_model
+
+    serve_model(model, _overrides(settings))
 
 
 @app.command()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
+from seqkit.console import show_value
+
 if TYPE_CHECKING:
     from seqkit.task import Scores, Table
     from seqkit.train.results import Run
@@ -17,16 +19,10 @@ _MOST_ROWS, _MOST_COLUMNS, _LONGEST_SAMPLE = 40, 20, 400
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [[_show(value) for value in row] for row in rows]
+    cells = [[show_value(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     padded = ("  ".join(set_cell_size(*pair) for pair in zip(row, widths, strict=True)) for row in cells)
     return "\n".join(line.rstrip() for line in padded)
-
-
-def _show(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return " ".join(map(_show, value))
-    return str(value) if not isinstance(value, float) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def results(scores: Scores, tables: dict[str, Table]) -> str:
@@ -41,7 +37,7 @@ def print_run(run: Run) -> None:
     print(results(run.metrics, run.tables))
     for record, prediction in run.samples:
         values = [*record.values.items(), ("predicted", prediction.text)]
-        print("\n" + table((name, " ".join(_show(value)[:_LONGEST_SAMPLE].split())) for name, value in values))
+        print("\n" + table((name, " ".join(show_value(value)[:_LONGEST_SAMPLE].split())) for name, value in values))
     task = [f"task={run.task}"] if is_import_path(run.task) else []
     print(f"\nTry next: {shlex.join(['seqkit', 'predict', str(run.folder), *task])}")
 

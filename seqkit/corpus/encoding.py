@@ -16,14 +16,15 @@ from seqkit.parallel import chunked, in_processes, usable_cpus
 from seqkit.task import Task
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Exception)
 
 _RECORDS_FOR_PROCESSES = 300_000  # fewer would not repay their start
 _NAMED = 10
 
 
 def each_or_error(
-    work: Callable[[Sequence[Record]], Sequence[T]], records: Sequence[Record], kind: type[UserError] = UserError
-) -> list[T | UserError]:
+    work: Callable[[Sequence[Record]], Sequence[T]], records: Sequence[Record], kind: type[E]
+) -> list[T | E]:
     """`work` on all records at once. If it raises `kind`, halving finds the records at fault."""
     try:
         return list(work(records)) if records else []

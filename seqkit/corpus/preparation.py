@@ -32,6 +32,7 @@ class Corpus:
     valid: list[Record]
     folder: Path  # its entry in the cache
     assets_digest: str
+    messages: list[str]  # how the training data was read, and what was left out
 
     @property
     def assets(self) -> Path:
@@ -57,7 +58,7 @@ def prepare(splits: Splits, assets: Path | None = None) -> Corpus:
     # What would stop validation or the test should stop the run before it trains.
     for chunk in chunked((record for record in valid + test if record.is_complete), task.chunk_size):
         encode_to_run(task, chunk)
-    return Corpus(Examples.open(entry / "train"), valid or split_off, entry, summary["assets"])
+    return Corpus(Examples.open(entry / "train"), valid or split_off, entry, summary["assets"], summary["messages"])
 
 
 def has_prepared(splits: Splits, assets_digest: str) -> bool:
@@ -123,7 +124,7 @@ def _only_encodable(task: Task[Any], records: list[Record]) -> list[Record]:
     """The user did not choose what is split off, so a row that is merely too long or too rare stops nothing."""
     kept, errors = [], []
     for chunk in chunked(records, task.chunk_size):
-        for record, result in zip(chunk, each_or_error(partial(encode_to_run, task), chunk), strict=True):
+        for record, result in zip(chunk, each_or_error(partial(encode_to_run, task), chunk, UserError), strict=True):
             if isinstance(result, UserError):
                 errors.append(result)
             else:

@@ -1,4 +1,4 @@
-"""What `seqkit check` says about the data."""
+"""What `seqkit check` and a run's report say about the data."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,8 +20,6 @@ def describe_data(splits: Splits, corpus: Corpus) -> Iterator[str]:
         if isinstance(asset, Tokenizer):
             yield f"{name}: a vocabulary of {len(asset):,}"
     yield from _unknown_tokens(splits, corpus.valid)
-    if not (splits.task.defines("arrange") or splits.task.stream_window):
-        yield from _repeats(splits)
 
 
 def _unknown_tokens(splits: Splits, valid: list[Record]) -> Iterator[str]:
@@ -37,7 +35,11 @@ def _unknown_tokens(splits: Splits, valid: list[Record]) -> Iterator[str]:
             yield f"{field}: {share:.2%} of the validation data's tokens are unknown"
 
 
-def _repeats(splits: Splits) -> Iterator[str]:
+def describe_repeats(splits: Splits) -> Iterator[str]:
+    """It reads all the data again."""
+    if splits.task.defines("arrange") or splits.task.stream_window:
+        return
+
     def hashes(records: Iterable[Record]) -> NDArray[np.int64]:
         """[record, (of all fields, of the inputs)]."""
         inputs = splits.task.inputs

@@ -78,6 +78,12 @@ class Backbone:
         contents = (repr(text).encode() for text in texts)
         return cached_features(self._store(how, *how.layers), contents, lambda some: self._read_texts(texts, some, how))
 
+    def step_names(self, text: Text) -> list[str]:
+        """What each vector of `text_features` stands for."""
+        if not isinstance(text, str):
+            return text
+        return [self.preprocessor.decode([piece]) for row in self._windows([text])["input_ids"] for piece in row]
+
     def image_features(self, files: Sequence[Media], how: Extraction, side: int = 1) -> list[NDArray[Any]]:
         """[side × side, size] for each picture: the model's last feature map, averaged down to a grid."""
         contents = (file.digest() for file in files)
@@ -105,19 +111,22 @@ class Backbone:
             tensors = {name: torch.as_tensor(value, device=how.device) for name, value in inputs.items()}
             return pick(self.model.to(how.device)(**tensors, output_hidden_states=True)).float().cpu().numpy()
 
+    def _windows(self, texts: Sequence[Text]) -> Any:
+        positions = getattr(self.model.config, "max_position_embeddings", _MOST_POSITIONS)
+        return self.preprocessor(
+            texts,
+            is_split_into_words=not isinstance(texts[0], str),
+            truncation=True,
+            return_overflowing_tokens=True,
+            max_length=min(self.preprocessor.model_max_length, positions, _MOST_POSITIONS),
+        )
+
     def _read_texts(self, texts: Sequence[Text], some: Sequence[int], how: Extraction) -> Computed:
         depth = self.model.config.num_hidden_layers
         if any(not -depth - 1 <= layer <= depth for layer in how.layers):
             raise UserError(f"features.layers cannot be {list(how.layers)}: the model's layers are 0 to {depth}.")
         is_split = not isinstance(texts[0], str)
-        positions = getattr(self.model.config, "max_position_embeddings", _MOST_POSITIONS)
-        windows = self.preprocessor(
-            [texts[at] for at in some],
-            is_split_into_words=is_split,
-            truncation=True,
-            return_overflowing_tokens=True,
-            max_length=min(self.preprocessor.model_max_length, positions, _MOST_POSITIONS),
-        )
+        windows = self._windows([texts[at] for at in some])
         ids, owners = windows["input_ids"], np.array(windows["overflow_to_sample_mapping"])
         waiting: dict[int, dict[int, NDArray[np.float32]]] = {}
         counts = np.bincount(owners)

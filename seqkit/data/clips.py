@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqkit.data.images import IMAGE_ENDINGS
+from seqkit.data.images import IMAGE_ENDINGS, measure_image
 from seqkit.data.media import FileField, Media, natural_order
 from seqkit.data.records import Record
 from seqkit.data.sources import find_files
@@ -33,7 +33,7 @@ class _Frames(FileField):
         return [Media.of(record, field)] if str(value).endswith(".npy") else frame_files(record, field)
 
 
-frames = _Frames()
+frames = _Frames(measure=lambda file: {} if file.path.suffix == ".npy" else measure_image(file))
 
 
 def read_vectors(record: Record, field: str) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ import os
 import re
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -81,6 +81,7 @@ class FileField:
     """The parser of a field that names a file. `predict` takes files and folders of files with these endings."""
 
     endings: tuple[str, ...] = ()
+    measure: Callable[[Media], Mapping[str, float]] = lambda file: {}  # for a server's limits: seconds or megapixels
 
     def __call__(self, value: Any) -> Any:
         return text(os.fspath(value) if isinstance(value, os.PathLike) else value)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -63,6 +64,12 @@ class Tokenizer(ABC):
     @classmethod
     @abstractmethod
     def load(cls, path: Path) -> Self: ...
+
+    def spell_out(self, tokens: Sequence[int]) -> list[str]:
+        """The text that each token adds. A character of several bytes belongs to the last of them."""
+        *starts, text = self.decode([tokens[:count] for count in range(len(tokens) + 1)])
+        ends = [*(len(start.rstrip("\ufffd")) for start in starts), len(text)]
+        return [text[start:end] for start, end in pairwise(ends)]
 
     def is_like(self, other: object) -> bool:
         """Whether each id means the same in both."""

@@ -13,6 +13,7 @@ from torch import nn
 from seqkit.data.assets import load_assets, save_assets
 from seqkit.errors import UserError
 from seqkit.files import read_json, replacing_folder, write_json
+from seqkit.infer import hub
 from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, configure
 from seqkit.nn.initialisation import WithoutFirstWeights
@@ -21,6 +22,8 @@ from seqkit.recipe import Recipe
 from seqkit.registry import TASKS, is_import_path, package_of
 from seqkit.settings import flatten, is_under, layer, nest
 from seqkit.task import Task
+
+Model = str | os.PathLike[str]  # a run folder, the model folder in one, or hf://owner/name
 
 FORMAT_VERSION = 1
 _SETTINGS, _WEIGHTS, _ASSETS = "settings.json", "weights.safetensors", "assets"
@@ -61,20 +64,17 @@ def _stored_paths(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:
     return paths, companions
 
 
-def find_model(path: str | os.PathLike[str]) -> Path:
-    """The model folder, given it or its run folder."""
-    path = Path(path).expanduser()
-    for folder in (path, path / "model"):
+def find_model(path: Model) -> Path:
+    place = hub.download(str(path)) if str(path).startswith(hub.PREFIX) else Path(path).expanduser()
+    for folder in (place, place / "model"):
         if (folder / _SETTINGS).is_file():
             return folder
-    if (path / "last.ckpt").exists():
+    if (place / "last.ckpt").exists():
         raise UserError(f"The run in {path} has no model yet. Run its `seqkit fit` command again to finish it.")
     raise UserError(f"{path} is neither a run folder nor the model folder in one.")
 
 
-def load_model(
-    path: str | os.PathLike[str], overrides: Overrides | None = None, device: torch.device | None = None
-) -> Predictor:
+def load_model(path: Model, overrides: Overrides | None = None, device: torch.device | None = None) -> Predictor:
     folder, overrides = find_model(path), overrides or {}
     stored = stored_settings(folder)
     _check_task(stored, overrides.get("task"), folder)

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from seqkit.console import say, say_some
@@ -17,6 +19,7 @@ from seqkit.data.examples import Examples, refuse_overlong
 from seqkit.data.feature_cache import remembering_features
 from seqkit.data.records import Record, make_record
 from seqkit.errors import UserError
+from seqkit.graphs import named_tensors
 from seqkit.infer.stream import read_inputs
 from seqkit.memory import if_out_of_memory, keep_freed_memory
 from seqkit.nn.loop import fixed_weights
@@ -48,7 +51,7 @@ class Predictor:
 
     def predict(self, inputs: Iterable[Input]) -> list[str]:
         """A text for each input, in order; blank for blank. Warnings go to standard error."""
-        records = self._records(inputs)
+        records = self.records(inputs)
         predictions = self.predict_records(records)
         report_warnings(records, predictions)
         return [prediction.whole_text for prediction in predictions]
@@ -59,19 +62,24 @@ class Predictor:
 
     def predict_detailed(self, inputs: Iterable[Input]) -> list[Prediction]:
         """Like `predict`, with scores, n-best lists and warnings."""
-        return self.predict_records(self._records(inputs))
+        return self.predict_records(self.records(inputs))
+
+    def arrays(self, inputs: Iterable[Input]) -> dict[str, NDArray[Any]]:
+        """The inputs as one padded batch, under the names that the exported graphs give them."""
+        examples = Examples.of(self.task.encode(self.records(inputs)))
+        return {name: part.numpy() for name, part in named_tensors(collate(examples, np.arange(len(examples)))).items()}
 
     def try_records(self, records: Sequence[Record]) -> list[Prediction]:
         """Like `predict_records`, but a record that cannot be used fails alone."""
         with remembering_features():
-            results = each_or_error(self.predict_records, records)
+            results = each_or_error(self.predict_records, records, UserError)
         return [Prediction(error=str(each)) if isinstance(each, UserError) else each for each in results]
 
     def predict_records(self, records: Sequence[Record]) -> list[Prediction]:
         return [one for chunk in chunked(records, self.task.chunk_size) for one in self._predict_chunk(chunk)]
 
     def _predict_chunk(self, records: Sequence[Record]) -> list[Prediction]:
-        inputs = [replace(record, values={field: record[field] for field in self.task.inputs}) for record in records]
+        inputs = list(map(self.inputs_of, records))
         present = [at for at, record in enumerate(inputs) if self.task.predicts_blanks or not record.is_blank]
         predictions = [Prediction() for _ in records]
         trained_length = self.task.max_length
@@ -88,7 +96,12 @@ class Predictor:
                     predictions[at] = prediction
         return predictions
 
-    def batches(self, records: Sequence[Record]) -> Iterator[tuple[list[int], list[int], Batch]]:
+    def inputs_of(self, record: Record) -> Record:
+        return replace(record, values={field: record[field] for field in self.task.inputs})
+
+    def batches(
+        self, records: Sequence[Record], batch_size: int | None = None
+    ) -> Iterator[tuple[list[int], list[int], Batch]]:
         """Batches of like length: the records' places, their sizes, and their tensors."""
         if not records:
             return
@@ -96,7 +109,7 @@ class Predictor:
         refuse_overlong(examples, records, recipe.max_input_length)
         tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         for planned in plan_batches(examples.sizes, int(tokens * self.task.steps_per_token)):
-            most = recipe.batch_size or len(planned)
+            most = batch_size or recipe.batch_size or len(planned)
             for start in range(0, len(planned), most):
                 rows = planned[start : start + most]
                 yield rows.tolist(), examples.sizes[rows].tolist(), to_device(collate(examples, rows), self.device)
@@ -112,7 +125,7 @@ class Predictor:
         ):
             yield
 
-    def _records(self, inputs: Iterable[Input]) -> list[Record]:
+    def records(self, inputs: Iterable[Input]) -> list[Record]:
         fields = self.task.inputs
         if isinstance(inputs, str | os.PathLike | Mapping):
             raise UserError("predict takes a list of inputs. Write [input] for one.")

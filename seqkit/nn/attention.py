@@ -52,7 +52,7 @@ class GlobalAttention(Attention):
 
         The rows are batch × hypotheses, each sentence's next to each other.
         """
-        by_sentence = (len(memory.values), -1)
+        by_sentence = (memory.values.shape[0], -1)
         weights = self.align(query.unflatten(0, by_sentence), memory, step.unflatten(0, by_sentence))
         context = step_product(weights, memory.values)
         return context.flatten(0, 1), weights.flatten(0, 1)
@@ -112,7 +112,7 @@ class MultiHeadAttention(Attention):
         )
 
     def forward(self, query: Tensor, memory: Memory, step: Tensor) -> tuple[Tensor, Tensor]:
-        batch = len(memory.mask)
+        batch = memory.mask.shape[0]
 
         def flat(tensor: Tensor) -> Tensor:
             """The same tensor at each step of training, so that `step_product` can gather its gradients."""

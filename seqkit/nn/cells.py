@@ -1,6 +1,7 @@
 """Recurrent cells. Each is one pure step, `(input, state) -> (output, state)`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +42,10 @@ class Cell(nn.Module):
     def run(self, inputs: Tensor, state: CellState | None = None) -> tuple[Tensor, CellState]:
         """All steps: inputs [time, batch, input] -> outputs [time, batch, hidden] and the last state."""
         return scan(self, self.project(inputs), state or self.zero_state(inputs))
+
+    def gates(self, projected: Tensor, state: CellState) -> dict[str, Tensor]:
+        """For plots: each gate [batch, hidden] at this step, from 0 to 1."""
+        return {}
 
     def drop_recurrent_weights(self, p: float) -> None:
         """Turn on weight drop (Merity et al., 2018) in `from_hidden`, the `StepLinear` that reads the state."""
@@ -129,10 +134,18 @@ class LSTMCell(_StandardCell):
 
     def forward(self, projected: Tensor, state: CellState) -> tuple[Tensor, CellState]:
         h, c = state
-        i, f, g, o = at_least_float32(self.from_hidden(h, projected)).chunk(4, -1)
-        c = f.sigmoid() * c + i.sigmoid() * tanh(g)
-        h = (o.sigmoid() * tanh(c)).to(projected.dtype)
+        i, f, g, o = self._activations(projected, h)
+        c = f * c + i * g
+        h = (o * tanh(c)).to(projected.dtype)
         return h, (h, c)
+
+    def _activations(self, projected: Tensor, h: Tensor) -> tuple[Tensor, ...]:
+        i, f, g, o = at_least_float32(self.from_hidden(h, projected)).chunk(4, -1)
+        return i.sigmoid(), f.sigmoid(), tanh(g), o.sigmoid()
+
+    def gates(self, projected: Tensor, state: CellState) -> dict[str, Tensor]:
+        i, f, _, o = self._activations(projected, state[0])
+        return {"forget": f, "input": i, "output": o}
 
     def kernel(self) -> Callable[..., tuple[Tensor, ...]]:
         return torch.lstm
@@ -146,12 +159,19 @@ class GRUCell(_StandardCell):
 
     def forward(self, projected: Tensor, state: CellState) -> tuple[Tensor, CellState]:
         (h,) = state
+        _, update, candidate = self._activations(projected, h)
+        h = candidate + update * (h - candidate)
+        return h, (h,)
+
+    def _activations(self, projected: Tensor, h: Tensor) -> tuple[Tensor, ...]:
         x_r, x_z, x_n = at_least_float32(projected).chunk(3, -1)
         h_r, h_z, h_n = at_least_float32(self.from_hidden(h)).chunk(3, -1)
         reset, update = (x_r + h_r).sigmoid(), (x_z + h_z).sigmoid()
-        candidate = tanh(x_n + reset * h_n)
-        h = candidate + update * (h - candidate)
-        return h, (h,)
+        return reset, update, tanh(x_n + reset * h_n)
+
+    def gates(self, projected: Tensor, state: CellState) -> dict[str, Tensor]:
+        reset, update, _ = self._activations(projected, state[0])
+        return {"reset": reset, "update": update}
 
     def kernel(self) -> Callable[..., tuple[Tensor, ...]]:
         return torch.gru
@@ -162,3 +182,16 @@ def relu_elman_cell(input_size: int, hidden_size: int) -> ElmanCell:
 
 
 CellFactory = Callable[[int, int], Cell]  # (input size, hidden size)
+
+
+@contextmanager
+def replaced_runs(model: nn.Module, run_of: Callable[[Cell], Callable[..., object]]) -> Iterator[None]:
+    """In this block each cell reads a whole sequence in another way, as plots and export need."""
+    cells = [module for module in model.modules() if isinstance(module, Cell)]
+    for cell in cells:
+        vars(cell)["run"] = run_of(cell)
+    try:
+        yield
+    finally:
+        for cell in cells:
+            del vars(cell)["run"]

@@ -88,7 +88,7 @@ class Decoder(nn.Module):
 
     def _attend(self, query: Tensor, memory: Memory, state: DecoderState) -> tuple[Tensor, Tensor]:
         if self.from_coverage is not None and state.coverage is not None:
-            memory = memory._replace(bias=self.from_coverage * state.coverage.unflatten(0, (len(memory.mask), -1)))
+            memory = memory._replace(bias=self.from_coverage * state.coverage.unflatten(0, (memory.mask.shape[0], -1)))
         context, weights = self.attention(query, memory, state.step)
         return context, weights
 
@@ -161,7 +161,7 @@ class LuongDecoder(Decoder):
         self.from_attentional = self._second_input(output_size) if input_feeding else None
 
     def start(self, encoded: Encoded) -> tuple[DecoderState, Memory]:
-        attentional = encoded.last.new_zeros(len(encoded.last), self.output_size)
+        attentional = encoded.last.new_zeros(encoded.last.shape[0], self.output_size)
         return self._start_attending(encoded, attentional)
 
     def forward(self, projected: Tensor, state: DecoderState, memory: Memory) -> tuple[Tensor, DecoderState]:

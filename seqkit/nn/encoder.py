@@ -39,7 +39,7 @@ class EncoderLayer(nn.Module):
         ahead, _ = self.forwards.run(inputs)
         if self.backwards is None:
             return ahead
-        order = reversal(lengths, len(inputs))
+        order = reversal(lengths, inputs.shape[0])
         back, _ = self.backwards.run(take_steps(inputs, order))
         return torch.cat([ahead, take_steps(back, order)], -1)
 
@@ -74,6 +74,11 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(EncoderLayer(cell, size, hidden_size, bidirectional) for size in sizes)
         self.norms = nn.ModuleList(NORMS[norm](hidden_size) for _ in sizes)
         self.dropout = Dropout(dropout)
+
+    @property
+    def cells(self) -> list[Cell]:
+        """Those that read forwards, from the bottom up."""
+        return [layer.forwards for layer in cast(list[EncoderLayer], self.layers)]
 
     def forward(self, inputs: Padded) -> Encoded:
         """inputs [batch, time, input]."""

@@ -77,7 +77,7 @@ class TokenWriter(nn.Module):
         hidden, state = self.decoder(table.index_select(0, tokens), state, memory)
         if self.copy_gate is None or memory is None or state.weights is None:
             return self.output(self.norm(hidden)), state
-        by_sentence = (each.unflatten(0, (len(memory.mask), -1)) for each in (self.norm(hidden), state.weights))
+        by_sentence = (each.unflatten(0, (memory.mask.shape[0], -1)) for each in (self.norm(hidden), state.weights))
         return self._log_probs(next(by_sentence), next(by_sentence), memory.tokens).flatten(0, 1), state
 
     def _log_probs(self, hidden: Tensor, weights: Tensor, source_tokens: Tensor | None) -> Tensor:
@@ -90,7 +90,7 @@ class TokenWriter(nn.Module):
         share = at_least_float32(self.copy_gate(hidden)).sigmoid()
         copied = share * weights / weights.sum(-1, keepdim=True).clamp(min=1e-9)  # local-p's do not sum to one
         mixed = ((1 - share) * generated.exp()).scatter_add(2, source_tokens[:, None].expand_as(copied), copied)
-        return (mixed + _TINY).log()
+        return mixed.clamp(min=_TINY).log()
 
     def _embed_previous(self, target: Padded) -> Tensor:
         embedded: Tensor = self.dropout(self.embedding(F.pad(target.values[:, :-1], (1, 0), value=self.start_token)))

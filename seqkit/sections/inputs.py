@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
@@ -16,6 +17,8 @@ from seqkit.data.backbone import Backbone, Extraction
 from seqkit.data.clips import frame_files, read_vectors
 from seqkit.data.images import read_pixels
 from seqkit.errors import UserError
+from seqkit.graphs import ragged
+from seqkit.nn import Padded
 from seqkit.nn.frontends import ImageFrontEnd, VectorFrontEnd
 from seqkit.nn.precision import default_device, uses_bfloat16
 from seqkit.recipe import Recipe
@@ -36,6 +39,13 @@ class SequenceInput(ABC):
     @abstractmethod
     def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         """From those arrays to [batch, time, its `size` attribute]."""
+
+    @abstractmethod
+    def random_steps(self, assets: dict[str, Any], rows: int, steps: int) -> Padded:
+        """A batch of such arrays, for export."""
+
+    def step_names(self, record: Record, field: str, assets: dict[str, Any]) -> list[str]:
+        return [str(at + 1) for at in range(len(self.encode([record], field, assets)[0]))]
 
 
 class VectorInput(SequenceInput):
@@ -63,6 +73,9 @@ class VectorInput(SequenceInput):
 
     def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         return VectorFrontEnd(assets["mean"], assets["deviation"], size, dropout)
+
+    def random_steps(self, assets: dict[str, Any], rows: int, steps: int) -> Padded:
+        return ragged(torch.randn(rows, steps, len(assets["mean"])))
 
 
 def load_backbone(model: str | Path, is_images: bool) -> Backbone:
@@ -96,6 +109,12 @@ class FrozenInput(VectorInput):
         features = iter(backbone.image_features([path for clip in clips for path in clip], self.how))
         return [np.concatenate(list(islice(features, len(clip)))) for clip in clips]
 
+    def step_names(self, record: Record, field: str, assets: dict[str, Any]) -> list[str]:
+        if self.is_images:
+            return super().step_names(record, field, assets)
+        backbone: Backbone = assets["backbone"]
+        return backbone.step_names(record[field])
+
 
 class PixelInput(SequenceInput):
     """A field names pictures, which a small network learns to read."""
@@ -111,3 +130,6 @@ class PixelInput(SequenceInput):
 
     def front_end(self, assets: dict[str, Any], size: int, dropout: float) -> nn.Module:
         return ImageFrontEnd(self.side, size)
+
+    def random_steps(self, assets: dict[str, Any], rows: int, steps: int) -> Padded:
+        return ragged(torch.rand(rows, steps, self.side, self.side, 3))

@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from torch import Tensor
 
 from seqkit import nn
-from seqkit.data import START
+from seqkit.data import END, START, Tokenizer
 from seqkit.errors import UserError
 from seqkit.registry import ATTENTIONS, CELLS
 from seqkit.settings import Only, Registered, Settings, refusal
@@ -159,3 +160,12 @@ class DecoderSettings(LayerSettings):
 
 class EncoderDecoderSettings(DecoderSettings, EncoderSettings):
     pass
+
+
+def attention_along(
+    text: str, tokenizer: Tokenizer, writer: nn.TokenWriter, encoded: nn.Encoded
+) -> tuple[list[str], Tensor]:
+    """For plots of one source: the tokens of a text and its end, and their attention [token, source]."""
+    (tokens,) = tokenizer.encode([text])
+    _, weights = writer.read(encoded, nn.Padded(torch.tensor([[*tokens, END]]), torch.tensor([len(tokens) + 1])))
+    return [*tokenizer.spell_out(tokens), "</s>"], weights[0]

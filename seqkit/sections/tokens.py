@@ -5,11 +5,14 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from seqkit.data import END, PAD, START, UNKNOWN, Record, TokenizerSettings, learn_tokenizer
+from seqkit.data import END, PAD, START, UNKNOWN, Record, Tokenizer, TokenizerSettings, learn_tokenizer
 from seqkit.data.vocabulary import Characters, SpacedWords, Vocabulary
+from seqkit.graphs import ragged
+from seqkit.nn import Padded
 from seqkit.nn.frontends import SPELLING_LENGTH, Spelling, TokenFrontEnd
 from seqkit.sections.embeddings import build_embedding
 from seqkit.sections.inputs import SequenceInput
@@ -64,6 +67,17 @@ class TokenInput(SequenceInput):
         is_spelt = self.spelling_size and "alphabet" in assets
         spelling = Spelling(len(assets["alphabet"]), self.spelling_size) if is_spelt else None
         return TokenFrontEnd(embedding, len(assets.get("ngrams", ())), spelling, UNKNOWN, dropout)
+
+    def random_steps(self, assets: dict[str, Any], rows: int, steps: int) -> Padded:
+        widths = {"tokenizer": 1, "alphabet": SPELLING_LENGTH, "ngrams": _NGRAMS_A_WORD}
+        ids = [torch.randint(len(assets[name]), (rows, steps, widths[name])) for name in widths if name in assets]
+        return ragged(torch.cat(ids, -1))
+
+    def step_names(self, record: Record, field: str, assets: dict[str, Any]) -> list[str]:
+        tokenizer: Tokenizer = assets["tokenizer"]
+        if "alphabet" in assets:
+            return _words(record[field], tokenizer)
+        return tokenizer.spell_out(tokenizer.encode([record[field]])[0]) or [""]
 
 
 def _words(value: str | list[str], tokenizer: Any) -> list[str]:

@@ -38,6 +38,7 @@ class Trial:
             "data.cache": Path(self.scratch.name, "cache"),
             "data.test": None,
             "precision": "float32",
+            "report": False,
             "validation.every_steps": steps,
             "trainer": {
                 "max_steps": steps,

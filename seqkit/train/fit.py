@@ -10,7 +10,7 @@ from torch import nn
 
 from seqkit.console import say
 from seqkit.corpus.preparation import Corpus, prepare
-from seqkit.corpus.report import describe_data
+from seqkit.corpus.report import describe_data, describe_repeats
 from seqkit.corpus.splits import Splits
 from seqkit.data.examples import CorpusSize
 from seqkit.errors import UserError
@@ -94,7 +94,7 @@ def check_task(task: Task[Any]) -> str:
     check_training_settings(task)
     corpus = prepare(splits := Splits(task))
     plan, model = _set_up(task, corpus, _corpus_defaults(task, corpus))
-    lines = list(describe_data(splits, corpus))
+    lines = [*describe_data(splits, corpus), *describe_repeats(splits)]
     lines.append(f"model: {sum(weight.numel() for weight in model.parameters()):,} parameters")
     lines.append(
         f"training: {plan.total_steps:,} updates, {plan.epoch_steps:,} an epoch, {plan.warmup_steps:,} of warm-up"

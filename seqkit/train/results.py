@@ -8,13 +8,16 @@ from torch import Tensor, nn
 
 from seqkit.console import counted, say
 from seqkit.corpus.preparation import Corpus
+from seqkit.corpus.report import describe_data
 from seqkit.corpus.splits import Splits
 from seqkit.data.records import Record
 from seqkit.files import json_line, replacing_file, write_json, write_text
+from seqkit.infer.hub import write_card
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
 from seqkit.loading import Overrides
+from seqkit.parallel import evenly
 from seqkit.ranks import Ranks
 from seqkit.recipe import Recipe
 from seqkit.run_folder import RunFolder
@@ -75,8 +78,16 @@ def conclude(
     }
     if ranks.is_first:
         write_json(folder.metrics, metrics)
-    complete = [record for record in records if record.is_complete]
-    shown = task.to_show(complete[:: max(1, len(complete) // _SAMPLES)][:_SAMPLES])
+        write_card(folder.model, task, sum(weight.numel() for weight in model.parameters()), metrics)
+    if ranks.is_first and task.recipe.report:
+        from seqkit.plots.report import write_report  # Matplotlib is slow to import
+
+        summary, split = (
+            [*corpus.messages, *describe_data(splits, corpus)],
+            "test" if splits.has("test") else "validation",
+        )
+        write_report(folder.path, predictor, metrics, tables, summary, split, records)
+    shown = task.to_show(evenly([record for record in records if record.is_complete], _SAMPLES))
     return Run(
         task.recipe.task, folder.path, metrics, tables, list(zip(shown, predictor.predict_records(shown), strict=True))
     )

@@ -1,6 +1,5 @@
 """`seqkit test`, on as many devices as `trainer.devices` or a launcher says."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +7,13 @@ from pydantic import Field
 
 from seqkit.errors import UserError
 from seqkit.infer.evaluation import Evaluation
-from seqkit.infer.model_folder import load_model
+from seqkit.infer.model_folder import Model, load_model
 from seqkit.infer.scoring import test_model
 from seqkit.infer.significance import bootstrap
-from seqkit.loading import Overrides, parse_overrides
+from seqkit.loading import Overrides, take_settings
 from seqkit.ranks import Ranks
 from seqkit.recipe import HARDWARE_SETTINGS, TrainerSettings
-from seqkit.settings import Settings, flatten, nest, validate
+from seqkit.settings import Settings, flatten
 from seqkit.task import Scores, Table
 from seqkit.train.launch import on_ranks
 
@@ -27,18 +26,18 @@ class _TestSettings(Settings):
     """Those of the command, and not of the model."""
 
     bootstrap: Annotated[int, Field(ge=20, le=100_000)] | None = None
-    against: Path | None = None
+    against: str | Path | None = None
     trainer: TrainerSettings = TrainerSettings()
 
 
-def test_on_ranks(model: str | os.PathLike[str], overrides: Overrides | None) -> Results:
-    rest = flatten(nest(overrides or {}))
-    own = {name: rest.pop(name) for name in (*HARDWARE_SETTINGS, "bootstrap", "against") if name in rest}
-    settings = validate(_TestSettings, parse_overrides(_TestSettings, own))
+def test_on_ranks(model: Model, overrides: Overrides | None) -> Results:
+    settings, rest = take_settings(_TestSettings, overrides or {})
+    for name in flatten(settings.trainer.given(), "trainer.").keys() - HARDWARE_SETTINGS:
+        raise UserError(f"{name} cannot change after training. Of trainer, {', '.join(HARDWARE_SETTINGS)} can.")
     return on_ranks(settings.trainer, _test, model, rest, settings)
 
 
-def _test(ranks: Ranks, model: str | os.PathLike[str], overrides: Overrides, settings: _TestSettings) -> Results:
+def _test(ranks: Ranks, model: Model, overrides: Overrides, settings: _TestSettings) -> Results:
     rival = settings.against and load_model(
         settings.against, {"task": overrides["task"]} if "task" in overrides else {}, ranks.device
     )

@@ -1,0 +1,1 @@
+"""`seqkit serve`: any model behind HTTP."""
