@@ -23,7 +23,7 @@ def parse_yaml(text: str, origin: str) -> Any:
     except MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{origin}{line}: not valid YAML: {error.problem}.") from None
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{origin}: not valid YAML: {error}") from None
 
 

@@ -63,8 +63,8 @@ def test_predict_finds_the_tokens_in_any_format_whatever_the_files_name(content)
     assert [record["tokens"] for record in records] == [tokens for tokens, _ in SENTENCES]
 
 
-def test_a_table_with_a_token_in_each_row_is_refused():
-    Path("a.csv").write_text("tokens,tags\n" + "a,x\nb,y\n\n" * 20)
+def test_a_table_with_an_empty_row_after_each_token_is_refused():
+    Path("a.csv").write_text("tokens,tags\n" + "a,x\n\nb,y\n\n" * 20)
     with pytest.raises(seqkit.UserError, match="only one tag"):
         seqkit.check(TINY, {"data.train": "a.csv"})
 

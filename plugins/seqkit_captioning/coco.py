@@ -1,6 +1,6 @@
 """Captions in the layout of COCO's annotation files."""
 
-import json
+import re
 from collections.abc import Iterable
 
 from seqkit import UserError
@@ -8,16 +8,10 @@ from seqkit.data import DataFile, Placed
 
 
 def read_coco(file: DataFile) -> Iterable[Placed] | None:
-    """None for a .json file that is JSON Lines."""
-    try:
-        whole = json.loads(file.text())
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            return None
-        raise UserError(f"{file.path}:{error.lineno}: this is not JSON ({error.msg}).") from None
-    except RecursionError:
-        raise UserError(f"{file.path} is nested too deeply.") from None
-    if isinstance(whole, dict) and "images" not in whole:
+    """None for a .json file that holds rows, as a list or on a line each."""
+    if re.match(r"\s*(\[|\{.*\}\s*\n\s*\{|$)", file.text()):
+        return None
+    if not isinstance(whole := file.json(), dict) or "images" not in whole:
         return None
     try:
         names = {image["id"]: image["file_name"] for image in whole["images"]}

@@ -35,5 +35,7 @@ class ClassificationRecipe(ReaderRecipe):
     """What stands between the labels in a cell, and in predictions."""
     threshold: Annotated[float, Field(gt=0, lt=1), Only("multi_label", True)] = 0.5
     """The probability from which a label is predicted."""
+    label_variants: Literal["refuse", "merge", "keep"] = "refuse"
+    """What training does with labels that differ only in letter case, spacing or a final .0."""
     class_weights: Literal["balanced"] | dict[str, PositiveFloat] = {}
     """Each label's weight in the loss, 1 if it is not named; balanced gives all labels the same total weight."""

@@ -1,6 +1,6 @@
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from seqkit.nn import Padded
 from seqkit.sections import SequenceReader
 from seqkit.task import Loss, Prediction, Scores, Table, Task
 from seqkit.views import Explanation, Highlights
+from seqkit_classification.label_set import count_labels, speller, written_labels
 from seqkit_classification.model import Classifier
 from seqkit_classification.sample import sample_keys, sample_reviews
 from seqkit_classification.settings import ClassificationRecipe
@@ -49,28 +50,21 @@ class Classification(Task[ClassificationRecipe]):
         return tuple(sorted(set(items(value, self.recipe.label_separator)) - {""}))
 
     def _true_labels(self, record: Record) -> tuple[str, ...]:
-        label = record["label"]
-        return label if isinstance(label, tuple) else (label,) if label else ()
+        """As the model spells them."""
+        return tuple(sorted({self._spelling(label) for label in written_labels(record)}))
+
+    @cached_property
+    def _spelling(self) -> Callable[[str], str]:
+        return str if self.recipe.label_variants == "keep" else speller(self.assets["labels"])
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         pairs = sample_keys(count, self.recipe.sample_gap) if self.recipe.sample_gap else sample_reviews(count)
         return [{"text": text, "label": label} for text, label in pairs]
 
     def learn(self, train: Iterable[Record]) -> dict[str, Any]:
-        counts, examples = Counter(label for each in train for label in self._true_labels(each)), sum(1 for _ in train)
-        if len(counts) < (1 if self.recipe.multi_label else 2):
-            raise UserError(f"The training data needs at least two different labels, but has {list(counts)}.")
-        if examples >= 20 and len(counts) > 0.9 * examples:
-            raise UserError(
-                f"Nearly each training example has a label of its own, such as {next(iter(counts))!r}. "
-                "If the columns are in another order, say so, as in data.columns.label=1 data.columns.text=2"
-            )
-        labels = sorted(counts)
-        return {
-            "labels": labels,
-            "class_weights": self._weights(labels, counts, examples),
-            **self.input.learn(train, self.inputs),
-        }
+        counts, examples = count_labels(train, self.recipe)
+        weights = self._weights(labels := sorted(counts), counts, examples)
+        return {"labels": labels, "class_weights": weights, **self.input.learn(train, self.inputs)}
 
     def _weights(self, labels: list[str], counts: Counter[str], examples: int) -> list[float]:
         given = self.recipe.class_weights
@@ -97,9 +91,9 @@ class Classification(Task[ClassificationRecipe]):
         if "label" in records[0].values:
             numbers = numbered(self.assets["labels"])
             if self.recipe.multi_label:
-                columns["label"] = [np.isin(list(numbers), each["label"])[None] for each in records]
+                columns["label"] = [np.isin(list(numbers), self._true_labels(each))[None] for each in records]
             else:
-                columns["label"] = [[numbers.get(each["label"], UNSEEN)] for each in records]
+                columns["label"] = [[numbers.get(self._spelling(each["label"]), UNSEEN)] for each in records]
         return [{name: rows[at] for name, rows in columns.items()} for at in range(len(records))]
 
     def defaults(self, corpus: CorpusSize) -> Mapping[str, Any]:

@@ -16,6 +16,7 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _CLOCK = re.compile(r"(?:^|[T\s,]+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]0*)?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?\d\d)?$", re.I)
 _PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)")
 _SHORT_PARTS = re.compile(r"\d\d([-/.])\d\d\1\d\d(?!\d)")
+_MONTH_AND_YEAR = re.compile(rf"({'|'.join(_MONTHS)})[- ]\d\d", re.I)
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -53,6 +54,8 @@ def parse_dates(cells: Sequence[str], day_first: bool | None) -> Times:
 def _readings(cells: Sequence[str], day_first: bool | None) -> list[list[datetime]]:
     """Each way in which the whole column reads as dates."""
     readings, failures = [], []
+    if _are_months(cells):
+        cells = [f"{cell[:3]} {_full_year(cell[-2:])}" for cell in cells]
     try:
         return [_read_all(cells, _iso)]
     except BadCell as failure:
@@ -70,6 +73,12 @@ def _readings(cells: Sequence[str], day_first: bool | None) -> list[list[datetim
     if not readings:
         raise max(failures, key=lambda failure: failure.at)
     return readings
+
+
+def _are_months(cells: Sequence[str]) -> bool:
+    """A spreadsheet writes January 2015 as Jan-15. Days without a year would mostly stay within their month."""
+    steps = [first[:3] != second[:3] for first, second in pairwise(cells) if first != second]
+    return all(map(_MONTH_AND_YEAR.fullmatch, cells)) and 2 * sum(steps) >= len(steps)
 
 
 def _turns(moments: list[datetime]) -> int:
@@ -112,6 +121,8 @@ def _spelt(cell: str, day_first: bool) -> datetime:
         return day
     hour, minute, second, half, zone = clock.groups("")
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    if (hours, minute, second or "00") == (24, "00", "00"):
+        day, hours = day + timedelta(1), 0
     offset = zone.upper().replace("UTC", "Z")
     return datetime.fromisoformat(f"{day.date()}T{hours:02}:{minute}:{second or '00'}{offset}")
 

@@ -77,6 +77,8 @@ class _Columns:
         # A number stands for a date only under a fitting name, or as YYYYMMDD.
         dated = [at for at, cell in enumerate(first) if is_date(cell) and (not is_number(cell) or _COMPACT.match(cell))]
         named = [at for at in self._usual(_TIME_NAMES) if is_date(first[at])]
+        if not dated and len(parts := self._usual(["year", "month", "day"])) > 1 and self._usual(["month"]):
+            return parts
         if not (day := ([at for at in named if at in dated] or named or dated or self._usual(_TIME_NAMES))[:1]):
             raise self._lacks("column of dates", "time")
         # The time of day may have a column of its own.

@@ -1,6 +1,5 @@
 """Music as text: a step is its pitches from the top down, then a bar line, as in `72 67 64 48 |`."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,13 @@ _TICKS_PER_STEP, _VELOCITY = 480, 80
 def notes(value: Any) -> str:
     """The parser of a piece: a list of steps, or its text. One order of pitches gives a chord one spelling."""
     steps = value if isinstance(value, list) else _steps(str(value or ""))
-    if not all(isinstance(step, list) and all(str(pitch) in TOKENS[1:] for pitch in step) for step in steps):
+    if not all(isinstance(step, list) and all(_spelt(pitch) in TOKENS[1:] for pitch in step) for step in steps):
         raise ValueError("should be steps of MIDI pitches from 0 to 127, as in 72 67 64 | 71 67 62 |")
-    return " ".join(" ".join([*sorted(set(map(str, step)), key=int, reverse=True), STEP_END]) for step in steps)
+    return " ".join(" ".join([*sorted(set(map(_spelt, step)), key=int, reverse=True), STEP_END]) for step in steps)
+
+
+def _spelt(pitch: object) -> str:
+    return str(pitch).removesuffix(".0")
 
 
 def _steps(piece: str) -> list[list[str]]:
@@ -31,10 +34,7 @@ def _steps(piece: str) -> list[list[str]]:
 
 def read_pieces(file: DataFile) -> Iterator[Placed]:
     """A list of pieces, or an object with such a list for each split."""
-    try:
-        content = json.loads("\n".join(file.lines()), parse_float=lambda number: number.removesuffix(".0"))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{file.path} is not JSON: {error}") from None
+    content = file.json()
     if isinstance(content, dict):
         key = next((key for key in _SPLIT_KEYS[file.split] if key in content), file.split)
         file.report(f"{file.path}: the pieces under {key}")

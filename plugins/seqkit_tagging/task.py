@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -64,8 +64,13 @@ class Tagging(Task[TaggingRecipe]):
         tags = sorted({tag for tag, _ in moves} - {""})
         if all("" in move for move in moves):
             raise UserError(
-                "Each training sentence has only one tag. A table needs a whole sentence in each row; "
-                "save a file with a token in each row as .conll, with tabs and an empty line after each sentence."
+                "Each training sentence has only one tag. A table needs a whole sentence in each row, or else "
+                "the header token,tag and an empty row only after each sentence."
+            )
+        if self.is_text and len(tags) > max(20, 2 * _few_tokens(train)):
+            raise UserError(
+                f"The training data has far more tags, such as {tags[-1]!r}, than tokens. If the columns are in "
+                "another order, say so, as in data.columns.tags=1 data.columns.tokens=2"
             )
         if len(tags) > _MOST_TAGS:
             raise UserError(
@@ -153,3 +158,8 @@ class Tagging(Task[TaggingRecipe]):
         predicted = (tag for one, _ in answers for tag in one.details["tags"])
         true = (tag for _, each in answers for tag in each["tags"])
         return tables | {"Confusion matrix": confusion_matrix(predicted, true)}
+
+
+def _few_tokens(train: Iterable[Record]) -> int:
+    """The distinct tokens of the first sentences."""
+    return len({token for record in islice(train, 10_000) for token in record["tokens"]})

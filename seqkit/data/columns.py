@@ -1,5 +1,6 @@
 """Which column of a table holds which field."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +19,7 @@ class Table(NamedTuple):
 
 def fold(name: object) -> str:
     """Column names match whatever their letter case and spacing."""
-    return "_".join(str(name).casefold().split())
+    return "_".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 @dataclass(frozen=True)

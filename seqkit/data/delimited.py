@@ -8,7 +8,7 @@ import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from seqkit.data.columns import Columns, Table, fold
@@ -63,16 +63,29 @@ def read_delimited(
         yield f"{name}:{number}", {field: cells[at] for field, at in positions.items()}
 
 
+def read_rows(lines: Iterator[str], name: str, is_csv: bool, settings: DataSettings) -> Iterator[Row]:
+    """All rows, with their quoting undone. Outside a CSV, only tabs separate unless the user says otherwise."""
+    preview = list(islice(lines, _PREVIEW_LINES))
+    separator = settings.separator or (
+        _choose_separator(preview, name, True, Columns(settings, (), ())) if is_csv else "\t"
+    )
+    quoted = is_csv or (any(map(str.strip, preview)) and _quotes_every_cell(preview))
+    return _split_rows(chain(preview, lines), name, separator, quoted)
+
+
 def read_table(lines: Iterator[str], name: str, settings: DataSettings) -> Table:
-    """A table that is mostly numbers, whatever its columns are called. Its header is its first full row."""
+    """A table that is mostly numbers, whatever its columns are called. Its header is its first full row of names."""
     preview = list(islice(lines, _PREVIEW_LINES))
     separator = settings.separator or _choose_separator(preview, name, True, Columns(settings, (), ()))
     top = _preview_rows(preview, name, separator, True)
     if not top:
         return Table([], [])
-    first, cells = top[_first_full_row(top)]
-    is_wordy = all(cell.strip() and not _NUMBER.fullmatch(cell.strip()) for cell in cells[1 : _width(cells)])
-    has_header = is_wordy if settings.header is None else settings.header
+    full = top[_first_full_row(top) :]
+    # A row that names groups of columns has gaps, and the columns' own names stand below it.
+    wordy = takewhile(lambda row: not any(_NUMBER.fullmatch(cell.strip()) for cell in row[1][1:]), full)
+    header = next((row for row in wordy if all(map(str.strip, row[1][1 : _width(row[1])]))), None)
+    has_header = header is not None if settings.header is None else settings.header
+    first, cells = header if header and has_header else full[0]
     names = [cell.strip() for cell in cells] if has_header else [str(at + 1) for at in range(len(cells))]
     rows = [
         (f"{name}:{number}", [cell.strip() for cell in _fitted(row, names, True, f"{name}:{number}")])

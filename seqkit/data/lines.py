@@ -26,10 +26,10 @@ def read_lines(path: Path, encoding: str = "utf-8", remedy: str = ENCODING_REMED
         yield from decode_lines(file, str(path), encoding, remedy)
 
 
-def read_text(path: Path, encoding: str) -> str:
-    with _opened(path) as file:
+def read_text(path: Path, encoding: str, most: int = -1) -> str:
+    with _opened(path) as file, io.TextIOWrapper(file, encoding) as stream:
         try:
-            return file.read().decode(encoding).removeprefix("\ufeff")
+            return stream.read(most).removeprefix("\ufeff")
         except UnicodeError as error:
             raise UserError(f"{path}: this is not {encoding} text. {ENCODING_REMEDY}") from error
 

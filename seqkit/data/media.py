@@ -30,6 +30,8 @@ class Media:
 
     @classmethod
     def inside(cls, base: Path, name: str, where: str = "") -> Self:
+        if "\\" in name and not os.path.exists(base / name):  # a table from Windows
+            name = name.replace("\\", "/")
         if base.suffix.lower() == ".tar" and base.is_file():
             return cls(base, name, where)
         return cls(base / os.path.expanduser(name), None, where)

@@ -1,4 +1,4 @@
-"""Tables whose rows are objects: JSON Lines, Parquet and sets on the Hugging Face hub."""
+"""Tables whose rows are objects: JSON, JSON Lines, Parquet and sets on the Hugging Face hub."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seqkit.data.columns import Columns, Table
+from seqkit.data.lines import read_lines, read_text
 from seqkit.data.media import EmbeddedFile, with_paths
 from seqkit.errors import UserError
 from seqkit.extras import import_extra
@@ -14,6 +15,7 @@ from seqkit.settings import flatten
 
 Placed = tuple[str, dict[str, Any]]  # where a row stands, and its values
 
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 _HUB_SPLITS = {"valid": "validation"}
 
 
@@ -45,18 +47,28 @@ def object_table(rows: Iterable[Placed]) -> Table:
     return Table(names, [(at, ["" if row.get(name) is None else str(row[name]) for name in names]) for at, row in flat])
 
 
-def json_rows(lines: Iterable[str], name: str) -> Iterator[Placed]:
-    # Numbers stay as they were written: 1.10 is not 1.1.
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
-    for number, line in enumerate(lines, 1):
-        try:
-            row = decode(line) if line.strip() else {}
-        except (ValueError, RecursionError) as error:
-            row = error
+def json_rows(path: Path, encoding: str) -> Iterator[Placed]:
+    """JSON Lines, or a .json file that is one list of objects."""
+    if ".json" in map(str.lower, path.suffixes) and read_text(path, encoding, 100).lstrip().startswith("["):
+        rows = _numbered(parse_json(read_text(path, encoding), path), str(path))
+    else:
+        lines = enumerate(read_lines(path, encoding), 1)
+        rows = ((f"{path}:{at}", parse_json(line, path, at) if line.strip() else {}) for at, line in lines)
+    for where, row in rows:
         if not isinstance(row, dict):
-            cause = f" ({row.msg})" if isinstance(row, json.JSONDecodeError) else ""
-            raise UserError(f"{name}:{number}: each line of JSON Lines must be one whole object{cause}.")
-        yield f"{name}:{number}", row
+            raise UserError(f"{where}: each row must be an object, with a key for each field.")
+        yield where, row
+
+
+def parse_json(text: str, path: Path, line: int | None = None) -> Any:
+    """Of a file, or of one of its lines. Numbers stay as they were written: 1.10 is not 1.1."""
+    rule = "each line of JSON Lines must be one whole object" if line else "this is not JSON"
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}:{line or error.lineno}: {rule} ({error.msg}).") from None
+    except RecursionError:
+        raise UserError(f"{path}:{line or 1}: {rule} (it is nested too deeply).") from None
 
 
 def parquet_rows(path: Path) -> Iterator[Placed]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from pathlib import Path
+from typing import Any
 
 from seqkit.data.columns import Columns, Table
-from seqkit.data.delimited import read_delimited, read_table
+from seqkit.data.delimited import read_delimited, read_rows, read_table
 from seqkit.data.lines import read_lines, read_text
 from seqkit.data.media import FileField, locate_media, media_digest
-from seqkit.data.objects import Placed, hub_rows, json_rows, object_table, parquet_rows, pick_fields
+from seqkit.data.objects import Placed, hub_rows, json_rows, object_table, parquet_rows, parse_json, pick_fields
 from seqkit.data.records import Fields, Record, make_record
 from seqkit.errors import UserError, did_you_mean
 from seqkit.files import file_digest
@@ -42,12 +43,20 @@ class DataFile:
         """The whole file, for a format such as JSON, whose one line may be past the limit for lines."""
         return read_text(self.path, self.settings.encoding)
 
+    def json(self) -> Any:
+        """The whole file as one JSON value, in which numbers are strings."""
+        return parse_json(self.text(), self.path)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each line's number and cells, in a CSV or between tabs."""
+        return read_rows(self.lines(), str(self.path), self.ending == ".csv", self.settings)
+
     def table(self) -> Table:
         """All columns, for a task that chooses among them itself."""
         if self.ending == ".parquet":
             return object_table(parquet_rows(self.path))
         if self.ending in _JSON_LINES:
-            return object_table(json_rows(self.lines(), str(self.path)))
+            return object_table(json_rows(self.path, self.settings.encoding))
         _refuse_binary(self.path)
         return read_table(self.lines(), str(self.path), self.settings)
 
@@ -128,11 +137,12 @@ class Reader:
         _refuse_binary(path)
         if ending == ".parquet":
             return pick_fields(parquet_rows(path), name, columns, self.report)
-        lines = read_lines(path, self.settings.encoding)
         if ending in _JSON_LINES:
-            return pick_fields(json_rows(lines, name), name, columns, self.report)
+            return pick_fields(json_rows(path, self.settings.encoding), name, columns, self.report)
         if ending in (".csv", ".tsv") or len(self.wanted) > 1:
-            return read_delimited(lines, name, ending == ".csv", columns, self.report)
+            return read_delimited(
+                read_lines(path, self.settings.encoding), name, ending == ".csv", columns, self.report
+            )
         return self._aligned_rows([path])
 
     def _aligned_patterns(self, by_field: dict[str, str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Pretrained word vectors in the text formats of GloVe, word2vec and fastText."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def vector_rows(path: Path) -> Iterator[tuple[str, str, list[str]]]:
     size = 0
     for number, line in enumerate(read_lines(path, remedy=_REMEDY), 1):
         line = line.rstrip(" \t").replace("\t", " ")
-        is_header = number == 1 and line.count(" ") == 1 and line.replace(" ", "").isdigit()  # count and size
+        is_header = number == 1 and re.fullmatch(r"\d+ \d{1,6}", line)  # count and size
         size = size or (int(line.split(" ")[1]) if is_header else line.count(" "))
         if line and not is_header:
             word, *numbers = line.rsplit(" ", size)  # some of GloVe's words hold spaces
