@@ -40,7 +40,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     draft, old = (path.with_name(f".{path.name}.{ending}") for ending in ("draft", "old"))
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        draft.mkdir()
+        draft.mkdir(parents=True)
         yield draft
         if path.exists():
             shutil.rmtree(old, ignore_errors=True)

@@ -28,7 +28,7 @@ def exported(folder, count=9, **overrides):
     model = seqkit.load(folder, overrides)
     records = held_out_records(model, folder, {})[:count]
     inputs = [model.inputs_of(record).values for record in records]
-    return seqkit.export(folder, {"out": "onnx"}), model, inputs, model.predict_detailed(inputs)
+    return seqkit.export(folder, {"out": "new/onnx"}), model, inputs, model.predict_detailed(inputs)
 
 
 def greedy(step, carried, tokens, steps, banned):
@@ -87,6 +87,9 @@ def test_generation(starter):
 
 def test_classification(starter):
     graphs, model, inputs, expected = exported(starter("classify"))
+    (graphs / "assets/mine.txt").touch()
+    with pytest.raises(seqkit.UserError, match="holds something other than an export"):
+        seqkit.export(starter("classify"), {"out": graphs})
     wanted = [[each.details["probabilities"][label] for label in model.task.assets["labels"]] for each in expected]
     assert run(graphs / "model.onnx", model.arrays(inputs))["probabilities"] == pytest.approx(
         np.array(wanted), abs=1e-5
@@ -118,9 +121,11 @@ def test_forecasting_in_the_original_units(method):
     values = 100 + np.random.default_rng(0).normal(size=(150, len(model.task.layout.variables))).cumsum(0)
     times = np.datetime64("2020-01-01") + np.arange(150)
     (expected,) = model.predict_detailed([{"time": times, "values": values}])
-    found = run(graphs / "model.onnx", {"past.values": values[None].astype("f4"), "past.lengths": np.array([150])})
-    assert found["forecast"][0] == pytest.approx(expected.details["forecast"], abs=1e-3)
-    assert found["bands"][0, :, :, 1, 0] == pytest.approx(expected.details["high_80"], abs=1e-3)
+    raw = {"past.values": values[None].astype("f4"), "past.lengths": np.array([150])}
+    for arrays in (raw, model.arrays([{"time": times, "values": values}])):
+        found = run(graphs / "model.onnx", arrays)
+        assert values[-1] + found["change"][0] == pytest.approx(expected.details["forecast"], abs=1e-4)
+        assert values[-1] + found["band_changes"][0, :, :, 1, 0] == pytest.approx(expected.details["high_80"], abs=1e-3)
 
 
 def test_a_graph_that_differs_is_refused_and_other_files_are_never_replaced(starter, monkeypatch):

@@ -1,5 +1,6 @@
 """The hub's real client, on a cache that holds a model, and offline."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -44,3 +45,20 @@ def test_the_card_is_one_that_the_hub_reads_and_tells_no_path(trained, corpus):
     assert (card.data.library_name, card.data.metrics) == ("seqkit", ["bleu", "chrf"])
     assert f"| test/bleu | {trained.metrics['test/bleu']:.4g} |" in card.text
     assert str(corpus.parent) not in card.content
+
+
+def test_a_strangers_settings_name_no_file_and_no_class(trained, corpus):
+    def with_settings(run, name, **settings):
+        path = Path(shutil.copytree(run / "model", name), "settings.json")
+        stored = json.loads(path.read_text())
+        path.write_text(json.dumps(stored | {"recipe": stored["recipe"] | settings}))
+        return name
+
+    Path("a.json").write_text(json.dumps([[[pitch]] for pitch in range(20)]))
+    brief = {"trainer.max_steps": 1, "search.max_length": 2, "report": False, "out": "music"}
+    music = seqkit.fit({"task": "generation", "content": "music", "data.train": "a.json"}, brief).folder
+    for at, target in enumerate([str(Path("notes.txt").absolute()), "../notes.txt", "weights.safetensors"]):
+        with pytest.raises(seqkit.UserError, match="no part of it"):
+            seqkit.load(with_settings(music, f"music{at}", midi=target))
+    folder = with_settings(trained.folder, "base", out="elsewhere", trainer={"callbacks": ["no_such.Class"]})
+    assert seqkit.fit(tiny_recipe(corpus), {"start_from": folder}).folder == Path("runs/translation")

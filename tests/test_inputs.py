@@ -11,8 +11,10 @@ from torch.testing import assert_close
 import seqkit
 from helpers import SMALL_READER, WORDS, tiny_recipe, write_rows
 from seqkit.data.backbone import Backbone, Extraction
+from seqkit.data.clips import read_vectors
 from seqkit.data.images import open_image
 from seqkit.data.media import Media
+from seqkit.data.records import Record
 from seqkit.data.vectors import find_vectors
 from seqkit.nn import Embedding
 
@@ -192,3 +194,9 @@ def test_pictures_become_upright_rgb():
     turned[0x0112] = 6
     images.new("RGB", (4, 2)).save("turned.jpg", exif=turned)
     assert open_image(Media(Path("turned.jpg"))).size == (2, 4)
+
+
+@pytest.mark.parametrize("number", [3e38, 10**400, 1e300, float("nan")], ids=["large", "huge", "past float32", "nan"])
+def test_a_vector_that_would_overflow_is_refused(number):
+    with pytest.raises(seqkit.UserError, match="here: frames should be"):
+        read_vectors(Record({"frames": [[number, 1]]}, "here"), "frames")

@@ -10,7 +10,7 @@ import torch
 from matplotlib.text import Text
 
 import seqkit
-from helpers import CELLS, SMALL_READER, STARTERS, command, write_rows
+from helpers import CELLS, SMALL_READER, STARTERS, command, small_starter, write_rows
 from seqkit.cli.scaffold import write_package
 from seqkit.data import TokenizerSettings, learn_tokenizer
 from seqkit.nn import Encoder, Padded
@@ -158,3 +158,10 @@ def test_the_report_stands_alone_in_a_browser(hostile, browser):
 def test_a_captions_subwords_join_to_words():
     words, weights = attention_by_word(["", "A", " b", "lue", " 红", "球", "."], torch.eye(7))
     assert (words, weights.nonzero().tolist()) == (["A", "blue", "红", "球"], [[0, 1], [1, 2], [1, 3], [2, 4], [3, 5]])
+
+
+def test_a_line_of_running_text_past_the_input_limit_stops_no_report():
+    Path("a.txt").write_text("ab ab\nb a\n" * 50 + "ab " * 40)
+    settings = {"data": {"train": "a.txt", "test": "a.txt"}, "max_input_length": 35, "tokenizer.type": "characters"}
+    run = seqkit.fit("generate", small_starter("generate") | settings)
+    assert "Worst examples" in (run.folder / "report.html").read_text()

@@ -19,6 +19,7 @@ from helpers import STARTERS, command
 from seqkit.files import json_line
 from seqkit.infer.scoring import held_out_records
 from seqkit.serving.app import build_app
+from seqkit.serving.server import serve_model
 from seqkit.serving.settings import ServeSettings
 
 PRICES = "date,close\n" + "".join(f"2020-01-{day:02},{day % 7}\n" for day in range(1, 32))
@@ -165,3 +166,8 @@ def test_the_page_uploads_and_shows_a_refusal(starter, browser):
             page.set_input_files("input", {"name": "a.csv", "mimeType": "text/csv", "buffer": content.encode()})
             page.get_by_role("button", name="Predict").click()
             expect(page.locator(shown)).to_contain_text(text, timeout=30_000)
+
+
+def test_a_language_model_that_does_not_fit_stops_the_start(starter, trained):
+    with pytest.raises(seqkit.UserError, match="needs this model's tokeniser"):
+        serve_model(trained.folder, {"search.lm": starter("generate"), "port": 0})

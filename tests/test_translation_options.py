@@ -12,7 +12,10 @@ import seqkit
 from helpers import command, model_weights, tiny_recipe, write_rows
 from seqkit.corpus.preparation import prepare
 from seqkit.corpus.splits import Splits
+from seqkit.data import START, TokenizerSettings, learn_tokenizer
 from seqkit.loading import open_recipe
+from seqkit.search import Hypothesis
+from seqkit.sections import SearchSettings
 
 every_method = pytest.mark.parametrize("method", ["beam", "greedy", "sample"])
 
@@ -45,6 +48,7 @@ def test_what_cannot_work_is_refused_by_name(trained):
         ("generate", {"search.prefix": "Once"}, "search.prefix is not for language models"),
         ("generate", {"search.coverage_penalty": 1}, "search.coverage_penalty is not a setting"),
         ("translate", {"model.copy_attention": True, "tokenizer.type": "words"}, "needs one vocabulary"),
+        ("translate", {"mode": "score", "search.lm": "lm"}, "has no part in mode=score"),
         ("translate", {"model.heads": 3}, "must divide"),
         ("translate", {"data.mix": [{"train": "a.tsv", "wieght": 2}]}, "data.mix has a bad wieght in entry 1"),
     ):
@@ -183,3 +187,40 @@ def test_the_bootstrap_tells_a_real_difference_from_none(trained, weak):
         == trained.metrics["test/chrf"]
     )
     assert real["against/chrf_p_value"] < 0.05 and none["against/chrf_p_value"] == 1
+
+
+def test_check_finds_overlap_with_a_mixed_corpus(corpus):
+    report = seqkit.check(tiny_recipe(corpus), {"data.mix": [{"train": corpus / "test.tsv", "tag": "x", "weight": 3}]})
+    assert "overlap: 30 of 30 test inputs are in data.train or data.mix" in report
+
+
+def test_fine_tuning_refuses_a_tag_that_the_model_cannot_spell(trained, corpus):
+    mix = [{"train": corpus / "test.tsv", "tag": "<med>"}]
+    with pytest.raises(seqkit.UserError, match="cannot spell the tag <med>"):
+        seqkit.check(tiny_recipe(corpus), {"start_from": trained.folder, "data.mix": mix})
+
+
+def test_a_frozen_batch_norm_keeps_its_statistics(corpus):
+    weights = model_weights(seqkit.fit(tiny_recipe(corpus), {"model.norm": "batch", "freeze": ["encoder"]}))
+    assert not weights["encoder.norms.0.running_mean"].any()
+
+
+def test_alignments_count_the_sources_own_words(trained):
+    for source in ("ant, bee; cat", "ant,bee,cat,dog"):
+        pairs = predict(trained, [source], alignments=True)[0].details["alignments"]
+        assert pairs and {word for word, _ in pairs} <= set(range(len(source.split())))
+
+
+@pytest.mark.parametrize("kind", ["sentencepiece", "words", "characters"])
+@pytest.mark.parametrize(("text", "banned"), [("床前明月光", "明月"), ("a man, a dog", ","), ("a man.", ".")])
+def test_what_follows_no_space_is_banned_too(kind, text, banned):
+    tokenizer = learn_tokenizer([text, banned, f"b{banned}c", f"{banned} d"] * 5, TokenizerSettings(type=kind))
+    settings, (tokens,) = SearchSettings(banned=[banned]), tokenizer.encode([text])
+    decoding = settings.decoding(
+        lambda *_: (torch.zeros(1, len(tokenizer)), None), None, None, torch.tensor([9]), tokenizer
+    )
+    history = torch.tensor([[START, *tokens]])
+    assert any(
+        decoding.advance(history[:, : at + 1], None, None)[0][0, token].isinf() for at, token in enumerate(tokens)
+    )
+    assert "banned" in settings.prediction([Hypothesis(tokens, 0.0, False)], [text]).warning

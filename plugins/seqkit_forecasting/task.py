@@ -145,8 +145,7 @@ class Forecasting(Task[ForecastingRecipe]):
 
     def graphs(self, model: Forecaster, rows: int, steps: int) -> dict[str, Graph]:
         def forecast(past: Padded) -> dict[str, Any]:
-            (median, bounds, _), last = model(past), last_values(past)
-            return {"forecast": last + median, "bands": last[..., None, None] + bounds}
+            return dict(zip(("change", "band_changes"), model(past), strict=False))
 
         return {"model": Graph(forecast, {"past": ragged(torch.randn(rows, steps, len(self.layout.variables)))})}
 

@@ -53,9 +53,10 @@ def continue_prompts(
     )
     predictions = []
     for at, found in enumerate(search.find(decoding, records)):
-        predictions.append(search.prediction(found, [whole_text(at, hypothesis.tokens) for hypothesis in found]))
-        if not recipe.stop_at_line_end:  # reaching the limit is then the plan
-            predictions[-1] = replace(predictions[-1], warning=None, multiline=True)
+        written = [whole_text(at, hypothesis.tokens) for hypothesis in found]
+        # Over several lines, reaching the limit is the plan.
+        prediction = search.prediction(found, written, warns_of_cut=recipe.stop_at_line_end)
+        predictions.append(replace(prediction, multiline=not recipe.stop_at_line_end))
     return predictions
 
 

@@ -61,6 +61,8 @@ class TranslationRecipe(Recipe):
             raise refusal("target_tokenizer", "has no use beside features: tokenizer is then the target's")
         if self.model.copy_attention and (self.features or self.target_tokenizer or self.tokenizer.type == "words"):
             raise refusal("model.copy_attention", "needs one vocabulary for both sides, of subwords or characters")
+        if self.mode == "score" and self.search.lm:
+            raise refusal("search.lm", "has no part in mode=score, so set it to null")
         if self.alignments and (self.features or self.model.attention == "none"):
             raise refusal("alignments", "need attention over the source's own tokens")
         tokenizers = self.tokenizer, self.target_tokenizer or self.tokenizer

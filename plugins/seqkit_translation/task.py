@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, Literal
@@ -152,25 +152,19 @@ class Translation(Task[TranslationRecipe]):
         )
         predictions = search.predictions(found, tokenizer)
         if self.recipe.alignments:
-            self._align(*members[0], source, [each[0].tokens if each else [] for each in found], predictions)
+            written = [each[0].tokens if each else [] for each in found]
+            for prediction, pairs in zip(predictions, self._align(*members[0], records, written), strict=True):
+                prediction.details["alignments"] = pairs
         return predictions
 
     def _align(
-        self,
-        writer: TokenWriter,
-        encoded: Encoded,
-        source: Padded,
-        written: list[list[int]],
-        predictions: list[Prediction],
-    ) -> None:
-        rows = pad_sequence([source.lengths.new_tensor([*tokens, END]) for tokens in written], batch_first=True)
-        _, weights = writer.read(encoded, Padded(rows, source.lengths.new_tensor(list(map(len, written)))))
-        sources = (
-            row[: length - 1] for row, length in zip(source.values.tolist(), source.lengths.tolist(), strict=True)
-        )
-        tokenizers = self.tokenizer("source"), self.tokenizer("target")
-        for prediction, own, read, tokens in zip(predictions, weights.float().cpu(), sources, written, strict=True):
-            prediction.details["alignments"] = align_words(own, read, tokens, tokenizers)
+        self, writer: TokenWriter, encoded: Encoded, records: Sequence[Record], written: list[list[int]]
+    ) -> Iterator[list[list[int]]]:
+        tensor, tokenizers = encoded.outputs.lengths.new_tensor, (self.tokenizer("source"), self.tokenizer("target"))
+        rows = pad_sequence([tensor([*tokens, END]) for tokens in written], batch_first=True)
+        _, weights = writer.read(encoded, Padded(rows, tensor(list(map(len, written)))))
+        for own, record, tokens in zip(weights.float().cpu(), records, written, strict=True):
+            yield align_words(own, record["source"], tokens, tokenizers)
 
     def explain(self, model: Translator, batch: Batch, record: Record, prediction: Prediction) -> Explanation:
         source, text = batch["source"], record["target"] if "target" in self.inputs else prediction.text

@@ -13,6 +13,7 @@ from seqkit.corpus.splits import Splits
 from seqkit.data.assets import load_assets, save_assets
 from seqkit.data.examples import Examples
 from seqkit.data.records import Record, make_record
+from seqkit.data.tokenizers import UNKNOWN, Tokenizer
 from seqkit.errors import UserError
 from seqkit.files import cache_entry, folder_digest, read_json, replacing_folder, value_digest, write_json
 from seqkit.parallel import chunked
@@ -113,11 +114,19 @@ def _build(splits: Splits, folder: Path, assets: Path | None) -> dict[str, Any]:
         for chunk in chunked(train, task.chunk_size) if task.recipe.start_from else ():
             for objection in task.review(chunk):
                 raise UserError(f"start_from: this data does not fit that model's own training data. {objection}")
+        _check_tags(task)
         valid = [astuple(record) for record in _only_encodable(task, split_off)]
         Examples.write(encode_training_data(task, train, size, folder / "assets"), folder / "train")
     summary = {"assets": folder_digest(folder / "assets"), "messages": messages, "valid": valid}
     write_json(folder / "summary.json", summary)
     return summary
+
+
+def _check_tags(task: Task[Any]) -> None:
+    tokenizers = [asset for asset in task.assets.values() if isinstance(asset, Tokenizer)]
+    for tag in (corpus.tag for corpus in task.recipe.data.mix if corpus.tag):
+        if tokenizers and all(UNKNOWN in tokenizer.encode([tag])[0] for tokenizer in tokenizers):
+            raise UserError(f"data.mix: the model's vocabulary cannot spell the tag {tag}. Use words that it knows.")
 
 
 def _only_encodable(task: Task[Any], records: list[Record]) -> list[Record]:

@@ -1,13 +1,14 @@
 """What `seqkit check` and a run's report say about the data."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seqkit.console import counted
 from seqkit.corpus.preparation import Corpus
-from seqkit.corpus.splits import Splits
+from seqkit.corpus.splits import Splits, task_reader
 from seqkit.data import UNKNOWN, Record, Tokenizer
 
 
@@ -50,9 +51,10 @@ def describe_repeats(splits: Splits) -> Iterator[str]:
         )
         return np.fromiter(pairs, np.dtype((np.int64, 2)))
 
-    train = hashes(splits.read("train"))
-    yield f"duplicates: {len(train) - len(np.unique(train[:, 0])):,} rows of data.train repeat an earlier one"
+    mixed = (task_reader(splits.task, corpus.train, "train") for corpus in splits.data.mix)
+    train, name = hashes(chain(splits.read("train"), *mixed)), "data.train" + " or data.mix" * bool(splits.data.mix)
+    yield f"duplicates: {len(train) - len(np.unique(train[:, 0])):,} rows of {name} repeat an earlier one"
     for split in filter(splits.has, ("valid", "test")):
         own = hashes(splits.read(split))
         whole, inputs = (int(np.isin(own[:, at], train[:, at]).sum()) for at in (0, 1))
-        yield f"overlap: {inputs:,} of {len(own):,} {split} inputs are in data.train, {whole:,} with the same answer"
+        yield f"overlap: {inputs:,} of {len(own):,} {split} inputs are in {name}, {whole:,} with the same answer"

@@ -13,6 +13,8 @@ from seqkit.data.records import Record
 from seqkit.data.sources import find_files
 from seqkit.errors import UserError
 
+_LARGEST = 1e17  # its square still fits float32
+
 
 class _Frames(FileField):
     """The parser of a field that holds a list, the same as JSON text, or a path."""
@@ -40,14 +42,16 @@ def read_vectors(record: Record, field: str) -> NDArray[np.float32]:
     """[time, size]. A flat list is one number a step."""
     value = record[field]
     try:
-        array = np.asarray(np.load(Path(record.folder, value)) if isinstance(value, str) else value, np.float32)
-    except (OSError, EOFError, TypeError, ValueError) as error:
+        array = np.asarray(np.load(Path(record.folder, value)) if isinstance(value, str) else value, float)
+    except (OSError, EOFError, OverflowError, TypeError, ValueError) as error:
         raise UserError(
             f"{record.where}: {field} should be equally long lists of numbers, or a .npy file: {error}"
         ) from None
-    if array.ndim not in (1, 2) or not array.size or not np.isfinite(array).all():
-        raise UserError(f"{record.where}: {field} should be finite numbers in the shape [time, size].")
-    return array.reshape(len(array), -1)
+    if array.ndim not in (1, 2) or not array.size or not (abs(array) < _LARGEST).all():
+        raise UserError(
+            f"{record.where}: {field} should be finite numbers below {_LARGEST:g}, in the shape [time, size]."
+        )
+    return array.reshape(len(array), -1).astype(np.float32)
 
 
 def frame_files(record: Record, field: str) -> list[Media]:

@@ -57,15 +57,21 @@ def export_model(model: Model, overrides: Overrides) -> Path:
         save_assets(
             {name: each for name, each in task.assets.items() if not isinstance(each, Backbone)}, draft / "assets"
         )
-        write_json(draft / _INDEX, {"task": task.recipe.task, "special_tokens": SPECIALS, "graphs": index})
+        about = {"task": task.recipe.task, "special_tokens": SPECIALS, "files": _files_in(draft)}
+        write_json(draft / _INDEX, about | {"graphs": index})
     return out
 
 
 def _refuse_to_overwrite(out: Path) -> None:
     """Only an earlier export is replaced, and only if nothing else has been put there."""
-    own = {_INDEX, "assets", *read_json(out / _INDEX).get("graphs", ())} if (out / _INDEX).is_file() else set()
-    if out.is_file() or (out.is_dir() and {path.name for path in out.iterdir()} - own):
+    index = read_json(out / _INDEX) if (out / _INDEX).is_file() else None
+    own = {_INDEX, *index.get("files", ())} if isinstance(index, dict) and "graphs" in index else set()
+    if out.is_file() or set(_files_in(out)) - own:
         raise UserError(f"{out} holds something other than an export. Set `out` to a new folder.")
+
+
+def _files_in(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
 
 
 def _difference(name: str, session: Any, graph: Graph) -> float:

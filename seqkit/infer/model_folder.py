@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ Model = str | os.PathLike[str]  # a run folder, the model folder in one, or hf:/
 
 FORMAT_VERSION = 1
 _SETTINGS, _WEIGHTS, _ASSETS = "settings.json", "weights.safetensors", "assets"
+_STORED_DATA = ("data.columns", "data.max_length")
 READING_SETTINGS = [f"data.{name}" for name in ("dir", "test", "media", "columns", "header", "separator", "encoding")]
 
 
@@ -36,7 +38,7 @@ def save_model(task: Task[Any], model: nn.Module, folder: Path) -> None:
     kept = type(recipe).model_fields.keys() - Recipe.model_fields.keys() | {"task", *recipe.inference_settings}
     paths, companions = _stored_paths(recipe)
     settings = layer(type(recipe), recipe.model_dump(mode="json", include=kept), nest(paths))
-    settings["data"] = recipe.data.model_dump(include={"columns", "max_length"})
+    settings["data"] = recipe.data.model_dump(include={name.removeprefix("data.") for name in _STORED_DATA})
     package = None if is_import_path(recipe.task) else package_of(TASKS.entry(recipe.task))
     with replacing_folder(folder) as draft:
         write_json(draft / _SETTINGS, {"format_version": FORMAT_VERSION, "package": package, "recipe": settings})
@@ -84,6 +86,7 @@ def load_model(path: Model, overrides: Overrides | None = None, device: torch.de
     for name in flatten(nest(overrides)):
         if not is_under(name, allowed):
             raise UserError(f"{name} cannot change after training. What can: {', '.join(allowed)}.")
+    refuse_foreign_paths(task.recipe, folder, flatten(nest(overrides)))
     task.assets = load_assets(folder / _ASSETS)
     try:
         with WithoutFirstWeights():
@@ -100,7 +103,21 @@ def stored_settings(folder: Path) -> dict[str, Any]:
     if not isinstance(stored, dict) or not isinstance(stored.get("recipe"), dict):
         raise UserError(f"{folder / _SETTINGS} does not hold the settings of a seqkit model.")
     check_format(stored.get("format_version"), folder)
-    return stored
+    # A stranger's folder may hold more than `save_model` writes, such as classes to import.
+    ignored = Recipe.model_fields.keys() - {"task", *Recipe.inference_settings}
+    kept = (
+        (name, value)
+        for name, value in flatten(nest(stored["recipe"])).items()
+        if is_under(name, _STORED_DATA) or not is_under(name, ignored)
+    )
+    return stored | {"recipe": nest(dict(kept))}
+
+
+def refuse_foreign_paths(recipe: Recipe, folder: Path, given: Iterable[str] = ()) -> None:
+    """Unless the user gave it, a path can only be that of a model inside the folder."""
+    for name, path in recipe.task_files().items():
+        if not (is_under(name, given) or (path.parent == folder.absolute() and path.name == name and path.is_dir())):
+            raise UserError(f"The model in {folder} sets {name} to {path}, which is no part of it. It was not opened.")
 
 
 def load_weights(model: nn.Module, folder: Path) -> None:

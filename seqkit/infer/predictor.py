@@ -66,7 +66,9 @@ class Predictor:
 
     def arrays(self, inputs: Iterable[Input]) -> dict[str, NDArray[Any]]:
         """The inputs as one padded batch, under the names that the exported graphs give them."""
-        examples = Examples.of(self.task.encode(self.records(inputs)))
+        if not (records := self.records(inputs)):
+            raise UserError("arrays needs at least one input.")
+        examples = Examples.of(self.task.encode(records))
         return {name: part.numpy() for name, part in named_tensors(collate(examples, np.arange(len(examples)))).items()}
 
     def try_records(self, records: Sequence[Record]) -> list[Prediction]:
@@ -99,9 +101,14 @@ class Predictor:
     def inputs_of(self, record: Record) -> Record:
         return replace(record, values={field: record[field] for field in self.task.inputs})
 
-    def batches(
-        self, records: Sequence[Record], batch_size: int | None = None
-    ) -> Iterator[tuple[list[int], list[int], Batch]]:
+    def one_by_one(self, records: Sequence[Record]) -> Iterator[tuple[Record, Batch]]:
+        """A batch for each record, but none for one past `max_input_length`, as a line of running text may be."""
+        for chunk in chunked(records, self.task.chunk_size):
+            examples = Examples.of(self.task.encode(chunk))
+            for row in np.flatnonzero(examples.sizes <= self.task.recipe.max_input_length):
+                yield chunk[row], to_device(collate(examples, np.array([row])), self.device)
+
+    def batches(self, records: Sequence[Record]) -> Iterator[tuple[list[int], list[int], Batch]]:
         """Batches of like length: the records' places, their sizes, and their tensors."""
         if not records:
             return
@@ -109,7 +116,7 @@ class Predictor:
         refuse_overlong(examples, records, recipe.max_input_length)
         tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         for planned in plan_batches(examples.sizes, int(tokens * self.task.steps_per_token)):
-            most = batch_size or recipe.batch_size or len(planned)
+            most = recipe.batch_size or len(planned)
             for start in range(0, len(planned), most):
                 rows = planned[start : start + most]
                 yield rows.tolist(), examples.sizes[rows].tolist(), to_device(collate(examples, rows), self.device)

@@ -30,7 +30,7 @@ class MaskedBatchNorm(nn.Module):
         """input [time, batch, size]; mask [time, batch] is true at real positions."""
         x = at_least_float32(input)
         mean, variance = self.running_mean, self.running_variance
-        if self.training:
+        if self.training and self.weight.requires_grad:  # a frozen layer keeps its statistics too
             count = mask.sum()
             share = mask[..., None].to(x.dtype) / count.clamp(min=1)
             mean = (x * share).sum((0, 1))

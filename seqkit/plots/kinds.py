@@ -134,10 +134,11 @@ def explain(predictor: Predictor, record: Record) -> tuple[Explanation, recurren
 
 def _gradient_norms(model: Model, overrides: Overrides) -> NDArray[Any]:
     predictor, generator, norms = _open(model, overrides), torch.Generator().manual_seed(0), []
-    for record in evenly(list(_complete(predictor, model, overrides)), _GRADIENT_EXAMPLES):
-        ((_, _, batch),) = predictor.batches([record])
+    for _, batch in predictor.one_by_one(evenly(list(_complete(predictor, model, overrides)), _GRADIENT_EXAMPLES)):
         with torch.enable_grad(), recurrence.tracing(predictor.model) as trace:
             predictor.task.loss(predictor.model, batch)
         layers = [trace[cell] for cell in recurrence.first_layers(predictor.model, trace)]
         norms.append(recurrence.gradient_norms(layers, generator))
+    if not norms:
+        raise UserError("No held-out example is within max_input_length.")
     return recurrence.typical_norms(norms)

@@ -68,14 +68,14 @@ def best_and_worst(predictor: Predictor, records: Sequence[Record]) -> tuple[lis
     """By each example's own loss, which every task has."""
     ranked = []
     with counting("ranking examples for the report", len(records)) as advance, predictor.running():
-        for (row,), _, batch in predictor.batches(records, batch_size=1):
+        for record, batch in predictor.one_by_one(records):
             total, count = predictor.task.loss(predictor.model, batch)
-            ranked += [(float(total / count), row)] if count else []
+            ranked += [(float(total / count), record)] if count else []
             advance(1)
-    ranked.sort()
+    ranked.sort(key=lambda pair: pair[0])
     shown = min(_SHOWN, len(ranked) // 2)
     best, worst = (
-        [_example(predictor, records[row], loss) for loss, row in end[:shown]] for end in (ranked, ranked[::-1])
+        [_example(predictor, record, loss) for loss, record in end[:shown]] for end in (ranked, ranked[::-1])
     )
     return best, worst
 

@@ -1,14 +1,13 @@
 """The `search` section: from settings and a step function to predicted text."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import regex
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 
 from seqkit import search
@@ -19,6 +18,8 @@ from seqkit.nn.loop import once
 from seqkit.sections.companions import load_language_model
 from seqkit.settings import Only, Settings, refusal
 from seqkit.task import Prediction
+
+_SPACED_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 
 
 class SearchSettings(Settings):
@@ -42,7 +43,7 @@ class SearchSettings(Settings):
     """Multiplies the log-probability of each token that has been written."""
     banned: list[str] = []
     """Words or phrases that are never written in the tokeniser's own spelling of them. Letter case counts."""
-    temperature: Annotated[PositiveFloat, Only("method", "sample")] = 1.0
+    temperature: Annotated[float, Field(ge=1e-6), Only("method", "sample")] = 1.0
     """Below 1 samples are safer, above 1 wilder."""
     top_k: Annotated[PositiveInt | None, Only("method", "sample")] = None
     """Draw from only so many of the most probable tokens."""
@@ -78,16 +79,13 @@ class SearchSettings(Settings):
     def decoding(
         self, step: search.Step, state: Any, memory: Any, usual_limits: Tensor, tokenizer: Tokenizer
     ) -> search.Decoding:
-        spell = partial(_spell, tokenizer)
-        prefix, tensor = spell("prefix", self.prefix) if self.prefix else [], usual_limits.new_tensor
+        prefix, tensor = _spell(tokenizer, "prefix", self.prefix) if self.prefix else [], usual_limits.new_tensor
+        banned = (tokens for text in self.banned for tokens in _spellings(tokenizer, text.strip()))
         limits = usual_limits + self.min_length + len(prefix)
         constraints: list[search.Constraint] = [
             search.BannedTokens(tensor(tokenizer.unwritable())),
             search.MinimumLength(self.min_length, END),
-            *(
-                search.BannedAfter(tensor(start), tensor([last]))
-                for *start, last in map(partial(spell, "banned"), self.banned)
-            ),
+            *(search.BannedAfter(tensor(start), tensor([last])) for *start, last in banned),
             *([search.NoRepeatedNgrams(self.no_repeat_ngram)] if self.no_repeat_ngram else []),
             *([search.RepetitionPenalty(self.repetition_penalty)] if self.repetition_penalty > 1 else []),
             *([search.ForcedPrefix(prefix)] if prefix else []),
@@ -114,7 +112,9 @@ class SearchSettings(Settings):
             for hypotheses, each in zip(found, texts, strict=True)
         ]
 
-    def prediction(self, hypotheses: list[search.Hypothesis], texts: list[str]) -> Prediction:
+    def prediction(
+        self, hypotheses: list[search.Hypothesis], texts: list[str], warns_of_cut: bool = True
+    ) -> Prediction:
         if not hypotheses:
             return Prediction(warning="the model and the search's rules left no token to write")
         best = hypotheses[0]
@@ -124,10 +124,11 @@ class SearchSettings(Settings):
                 {"text": text, "score": hypothesis.score, "finished": hypothesis.finished}
                 for text, hypothesis in zip(texts, hypotheses, strict=True)
             ]
-        for word in (word for word in self.banned if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", texts[0])):
-            prediction.warning = f"the output has the banned {word!r}, from a prompt or spelt in other tokens"
-        if not best.finished:
-            prediction.warning = f"the output was cut at {len(best.tokens)} tokens; search.max_length sets the limit"
+        found = (word for word in self.banned if _holds(texts[0], word.strip()))
+        warnings = [f"the output has the banned {word!r}, from a prompt or spelt in other tokens" for word in found]
+        if not best.finished and warns_of_cut:
+            warnings.append(f"the output was cut at {len(best.tokens)} tokens; search.max_length sets the limit")
+        prediction.warning = "; ".join(warnings) or None
         return prediction
 
 
@@ -136,6 +137,21 @@ def _spell(tokenizer: Tokenizer, setting: str, text: str) -> list[int]:
     if not tokens or UNKNOWN in tokens:
         raise UserError(f"search.{setting}: the model's vocabulary cannot spell {text!r}.")
     return tokens
+
+
+def _spellings(tokenizer: Tokenizer, banned: str) -> list[list[int]]:
+    """After a space; and without one, for punctuation and for scripts that have no spaces."""
+    spellings = [_spell(tokenizer, "banned", banned)]
+    if not regex.match(_SPACED_LETTER, banned, regex.V1):
+        line_end, joined, spaced = tokenizer.encode(["\n", f"\n{banned}", f"{banned} "])
+        spellings += [joined[len(line_end) :], spaced[: len(spellings[0])]]
+    return [tokens for tokens in spellings if tokens and UNKNOWN not in tokens]
+
+
+def _holds(text: str, phrase: str) -> bool:
+    """Whole, and not as part of a longer word."""
+    edge = f"(?!(?<={_SPACED_LETTER}){_SPACED_LETTER})"
+    return bool(regex.search(edge + regex.escape(phrase) + edge, text, regex.V1))
 
 
 class DecoderSearchSettings(SearchSettings):

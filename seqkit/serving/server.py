@@ -3,9 +3,11 @@
 import socket
 
 from seqkit.console import say
+from seqkit.data import text
 from seqkit.errors import UserError
 from seqkit.extras import import_extra
-from seqkit.infer.model_folder import Model, load_model
+from seqkit.infer.model_folder import Model, find_model, load_model
+from seqkit.infer.predictor import Predictor
 from seqkit.loading import Overrides, take_settings
 from seqkit.memory import keep_few_kernels
 from seqkit.serving.settings import ServeSettings
@@ -18,7 +20,9 @@ def serve_model(model: Model, overrides: Overrides) -> None:
 
     settings, overrides = take_settings(ServeSettings, overrides)
     keep_few_kernels()
-    app = build_app(load_model(model, overrides), settings)
+    predictor = load_model(model, overrides)
+    _try_companions(predictor)
+    app = build_app(predictor, settings)
     family, host = (socket.AF_INET6, f"[{settings.host}]") if ":" in settings.host else (socket.AF_INET, settings.host)
     try:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
@@ -28,3 +32,11 @@ def serve_model(model: Model, overrides: Overrides) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     say(f"serving at http://{host}:{listener.getsockname()[1]}, with its API described under /docs; Ctrl-C ends")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _try_companions(predictor: Predictor) -> None:
+    """Models that the search consults are opened by a prediction. One that does not fit must not wait for a client."""
+    task = predictor.task
+    companions = [find_model(path) for name, path in task.recipe.task_files().items() if name.startswith("search.")]
+    if companions and all(task.fields[field] is text for field in task.inputs):
+        predictor.predict_detailed([dict.fromkeys(task.inputs, "a")])

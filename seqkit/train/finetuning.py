@@ -6,7 +6,7 @@ from typing import Any
 from torch import nn
 
 from seqkit.errors import UserError
-from seqkit.infer.model_folder import find_model, load_weights, stored_settings
+from seqkit.infer.model_folder import find_model, load_weights, refuse_foreign_paths, stored_settings
 from seqkit.loading import configure
 from seqkit.settings import flatten, validate
 from seqkit.task import Task
@@ -20,7 +20,7 @@ def with_start(task: Task[Any]) -> Task[Any]:
     stored = stored_settings(folder)["recipe"]
     if stored["task"] != task.recipe.task or not task.has_independent_records:
         raise UserError(f"start_from: a model of {stored['task']} cannot be fine-tuned for {task.recipe.task}.")
-    old = configure(stored, {}, folder).recipe
+    refuse_foreign_paths(old := configure(stored, {}, folder).recipe, folder)
     inherited = {name: value for name, value in flatten(old.given()).items() if not name.startswith("data.")}
     recipe = validate(type(old), task.recipe.given() | {"start_from": folder}).with_defaults(inherited)
     for name, value in old.encoding_settings().items():
