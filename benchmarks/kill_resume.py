@@ -18,7 +18,7 @@ import torch
 
 SETTINGS = """data.sample=300 running_text=true bptt=8 model.embedding_size=32 model.hidden_size=64
     optimizer.average=0.9 checkpoint.every_steps=1 validation.every_steps=25 validation.max_examples=20
-    trainer.accelerator=cpu""".split()
+    trainer.accelerator=cpu report=false""".split()
 
 
 def start(folder: Path, settings: list[str]) -> subprocess.Popen:

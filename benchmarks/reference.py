@@ -43,7 +43,7 @@ def report(title, unit, contenders, repeats):
 
 def train_seqkit(args):
     with tempfile.TemporaryDirectory() as out:
-        brief = [f"trainer.max_steps={args.steps}", "data.test=null", "trainer.limit_val_batches=0"]
+        brief = [f"trainer.max_steps={args.steps}", "data.test=null", "report=false", "trainer.limit_val_batches=0"]
         run = measure(*SEQKIT, "fit", "reference", f"data.dir={args.data}", f"out={out}", *brief, threads=args.threads)
         return json.loads(Path(out, "metrics.json").read_text())["train/tokens_per_second"], run.peak_mb
 

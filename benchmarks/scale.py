@@ -46,7 +46,7 @@ def main() -> None:
             print(
                 f"{pairs:,} pairs: prepare {prepared.seconds:.0f} s, {prepared.private_mb:.0f} MB private", flush=True
             )
-            brief = ["trainer.max_steps=1", "trainer.limit_val_batches=0", f"out={folder}/run{pairs}"]
+            brief = ["trainer.max_steps=1", "trainer.limit_val_batches=0", "report=false", f"out={folder}/run{pairs}"]
             started = measure(*SEQKIT, "fit", *recipe, *brief)
             print(f"  a fit of one update: {started.seconds:.1f} s, {started.private_mb:.0f} MB private", flush=True)
 

@@ -16,6 +16,6 @@ parser.add_argument("--threads", type=int)
 args = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
     places = f"data.dir={args.data}", f"data.cache={scratch}/cache", f"out={scratch}/run"
-    run = measure(*SEQKIT, "fit", "multi30k_quick", *places, threads=args.threads)
+    run = measure(*SEQKIT, "fit", "multi30k_quick", *places, "report=false", threads=args.threads)
     bleu = json.loads(Path(scratch, "run/metrics.json").read_text())["test/bleu"]
 print(f"BLEU {bleu:.1f} after {run.seconds:.0f} s, with {run.peak_mb:,.0f} MB")

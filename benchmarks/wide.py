@@ -87,7 +87,7 @@ def run_case(name, scale, folder):
         "data.cache": str(folder / "cache"),
         "validation.max_examples": 4,
     }
-    overrides |= {"trainer.max_steps": STEPS, "trainer.limit_val_batches": 0}
+    overrides |= {"trainer.max_steps": STEPS, "trainer.limit_val_batches": 0, "report": False}
     started = time.perf_counter()
     seqkit.prepare(recipe, overrides)
     cells = [f"{time.perf_counter() - started:.1f} s"]
