@@ -166,9 +166,9 @@ class Task(ABC, Generic[R]):
         self.predict(model, batch, [record])
         return Explanation()
 
-    def graphs(self, model: Any, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Any, rows: int, steps: int) -> dict[str, Graph]:
         """For `seqkit export`: the model's functions by name, each with random inputs of about this size."""
-        raise UserError(f"The task {self.recipe.task} cannot be exported: it does not define `graphs`.")
+        raise UserError(f"The task {self.recipe.task} cannot be exported: it does not define `export_graphs`.")
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         """Distinct synthetic records for `data.sample`, the same at each call."""

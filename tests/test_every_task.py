@@ -9,7 +9,7 @@ import seqkit
 from helpers import last_weights
 from seqkit.testing import TaskContract
 from seqkit.train import loop, module
-from seqkit.train.graphs import GraphedStep
+from seqkit.train.cuda_graphs import GraphedStep
 from test_graphs import stand_in
 
 TEXT = {"data.sample": 200, "model": {"embedding_size": 16, "hidden_size": 16}, "optimizer.lr": 0.02}

@@ -11,8 +11,8 @@ import seqkit
 from helpers import last_weights, pad, random_rows, tiny_model, tiny_recipe
 from seqkit.data.batching import to_device
 from seqkit.task import Loss
-from seqkit.train import graphs, loop, module
-from seqkit.train.graphs import GraphedStep
+from seqkit.train import cuda_graphs, loop, module
+from seqkit.train.cuda_graphs import GraphedStep
 
 
 def stand_in(function, sample):
@@ -85,7 +85,7 @@ def test_accumulated_gradients_kept_losses_and_statistics_equal_the_eager_ones(d
 
 
 def test_shapes_past_the_cap_run_eagerly(monkeypatch):
-    monkeypatch.setattr(graphs, "MAX_SHAPES", 1)
+    monkeypatch.setattr(cuda_graphs, "MAX_SHAPES", 1)
     step = Step()
     graphed = GraphedStep(step, stand_in)
     for batch in batches("cpu"):

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from helpers import CELLS, gradients, pad, random_rows
-from seqkit.nn import Cell, Dropout, Embedding, Encoder, OutputLayer, Padded, embeddings
+from seqkit.nn import Cell, Dropout, Embedding, Encoder, OutputLayer, Padded, output
 from seqkit.nn.norms import MaskedBatchNorm
 
 
@@ -34,7 +34,7 @@ def test_a_cell_on_plain_linear_layers_works_in_an_encoder():
 
 
 def test_the_loss_in_blocks_equals_cross_entropy(monkeypatch):
-    monkeypatch.setitem(embeddings._BLOCK_ELEMENTS, "cpu", 1)
+    monkeypatch.setitem(output._BLOCK_ELEMENTS, "cpu", 1)
     layer, gold = OutputLayer(Embedding(11, 5)).double(), pad(random_rows([90, 0, 33]))
     hidden = 20 * torch.randn(3, 90, 5).double()
     blocked = layer.loss(hidden, gold, smoothing=0.2)

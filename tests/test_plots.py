@@ -60,7 +60,7 @@ def test_a_strangers_task_gets_the_general_plots(monkeypatch):
         assert text in drawn(seqkit.plot(kind, folder, overrides=task))
     with pytest.raises(seqkit.UserError, match="has no plot attention"):
         seqkit.plot("attention", folder, overrides=task)
-    with pytest.raises(seqkit.UserError, match="does not define `graphs`"):
+    with pytest.raises(seqkit.UserError, match="does not define `export_graphs`"):
         seqkit.export(folder, task)
 
 

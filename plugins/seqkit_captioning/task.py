@@ -144,7 +144,7 @@ class Captioning(Task[CaptioningRecipe]):
         (picture := open_image(Media.of(record, "image"))).thumbnail((400, 400))
         return Explanation(pieces, {"attention": Overlay(picture, words, weights.unflatten(1, (model.side, -1)))})
 
-    def graphs(self, model: Captioner, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Captioner, rows: int, steps: int) -> dict[str, Graph]:
         shape = (self.assets["feature_size"],) if self.recipe.features else (self.recipe.image_size, 3)
         image = Padded(torch.rand(rows, model.steps, *shape), torch.full((rows,), model.steps))
         return writer_graphs(model.writer, model.encode, "image", image)

@@ -156,7 +156,7 @@ class Classification(Task[ClassificationRecipe]):
             [name for name, _ in texts[0]], {"attention": view} if pooling in ("attention", "max") else {}
         )
 
-    def graphs(self, model: Iterable[Classifier], rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Iterable[Classifier], rows: int, steps: int) -> dict[str, Graph]:
         batch = {field: self.input.random_steps(self.assets, rows, steps + at) for at, field in enumerate(self.inputs)}
         return {"model": Graph(lambda **batch: {"probabilities": self._probabilities(model, batch)}, batch)}
 

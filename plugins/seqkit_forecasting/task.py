@@ -143,7 +143,7 @@ class Forecasting(Task[ForecastingRecipe]):
         view = forecast_view(self.layout, self._past(record), prediction.details, self.recipe.bands)
         return Explanation([str(at + 1) for at in range(model.read)], {"forecast": view})
 
-    def graphs(self, model: Forecaster, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Forecaster, rows: int, steps: int) -> dict[str, Graph]:
         def forecast(past: Padded) -> dict[str, Any]:
             return dict(zip(("change", "band_changes"), model(past), strict=False))
 

@@ -156,7 +156,7 @@ class Generation(Task[GenerationRecipe]):
         model.read(torch.tensor([[END, *tokens]]), _labels(batch))
         return Explanation(["</s>", *self.tokenizer.spell_out(tokens)])
 
-    def graphs(self, model: LanguageModel, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: LanguageModel, rows: int, steps: int) -> dict[str, Graph]:
         def read(tokens: Tensor, label: Tensor | None) -> dict[str, Any]:
             return dict(zip(("log_probs", "state"), model.read(tokens, label), strict=True))
 

@@ -184,7 +184,7 @@ class SpeechCTC(Task[SpeechRecipe]):
         heard = ["" if token == BLANK else tokens[token] for token in probabilities.argmax(1).tolist()]
         return Explanation(heard, {"ctc": view})
 
-    def graphs(self, model: Listener, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Listener, rows: int, steps: int) -> dict[str, Graph]:
         audio = ragged(torch.randn(rows, steps * self.recipe.model.subsampling + 1, self.recipe.audio.mels))
         return {"model": Graph(lambda audio: {"log_probs": model(audio)}, {"audio": audio})}
 

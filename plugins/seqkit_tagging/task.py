@@ -126,7 +126,7 @@ class Tagging(Task[TaggingRecipe]):
         model(model.reader.embed(batch["steps"]))
         return Explanation(self.input.step_names(record, self.inputs[0], self.assets))
 
-    def graphs(self, model: Tagger, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Tagger, rows: int, steps: int) -> dict[str, Graph]:
         def scores(steps: Padded) -> dict[str, Any]:
             return dict(zip(("emissions", "transitions"), model.scores(steps, self._penalties()), strict=True))
 

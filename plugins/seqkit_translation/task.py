@@ -176,7 +176,7 @@ class Translation(Task[TranslationRecipe]):
         view = Heatmap(weights, written, read, "target", "source")
         return Explanation(read, {"attention": view} if weights.numel() else {})
 
-    def graphs(self, model: Translator, rows: int, steps: int) -> dict[str, Graph]:
+    def export_graphs(self, model: Translator, rows: int, steps: int) -> dict[str, Graph]:
         if self.frozen:
             source = self.frozen.random_steps(self.assets, rows, steps)
         else:

@@ -46,7 +46,7 @@ def export_model(model: Model, overrides: Overrides) -> Path:
     task, network, index = predictor.task, predictor.model, {}
     with replacing_folder(out) as draft, torch.no_grad(), torch.random.fork_rng([]):
         torch.manual_seed(0)
-        traced, other, *checked = (task.graphs(network, *size) for size in (_TRACED, _OTHER, *_CHECKED))
+        traced, other, *checked = (task.export_graphs(network, *size) for size in (_TRACED, _OTHER, *_CHECKED))
         for name, graph in traced.items():
             with waiting(f"exporting {name}.onnx"):
                 (draft / f"{name}.onnx").write_bytes(to_onnx(network, graph, other[name]).SerializeToString())

@@ -6,10 +6,11 @@ from torch import Tensor, nn
 
 from seqkit.nn.attention import Memory
 from seqkit.nn.decoders import Decoder, DecoderState
-from seqkit.nn.embeddings import Embedding, OutputLayer
+from seqkit.nn.embeddings import Embedding
 from seqkit.nn.encoder import Encoded
 from seqkit.nn.loop import once
 from seqkit.nn.norms import NORMS
+from seqkit.nn.output import OutputLayer
 from seqkit.nn.padding import Padded
 from seqkit.nn.pointwise import Dropout
 from seqkit.nn.precision import at_least_float32

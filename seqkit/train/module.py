@@ -18,7 +18,7 @@ from seqkit.infer.predictor import Predictor
 from seqkit.ranks import Ranks
 from seqkit.task import Carried, Scores, Task
 from seqkit.train.components import build_optimizer
-from seqkit.train.graphs import GraphedStep
+from seqkit.train.cuda_graphs import GraphedStep
 from seqkit.train.state import RunState
 
 

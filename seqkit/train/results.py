@@ -12,7 +12,7 @@ from seqkit.corpus.report import describe_data
 from seqkit.corpus.splits import Splits
 from seqkit.data.records import Record
 from seqkit.files import json_line, replacing_file, write_json, write_text
-from seqkit.infer.hub import write_card
+from seqkit.infer.card import write_card
 from seqkit.infer.model_folder import load_model, save_model
 from seqkit.infer.predictor import Predictor
 from seqkit.infer.scoring import evaluate
