@@ -12,7 +12,7 @@ __all__ = ["counted", "say", "say_some"]
 
 T = TypeVar("T")
 
-_FIRST_SECONDS, _BAR_SECONDS, _LINE_SECONDS = 3.0, 0.25, 15.0
+_BAR_SECONDS = 0.25
 
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 _is_muted: ContextVar[bool] = ContextVar("is_muted", default=False)
@@ -58,6 +58,11 @@ def muted(is_muted: bool = True) -> AbstractContextManager[None]:
     return holding(_is_muted, is_muted)
 
 
+def _pause_since(started: float) -> float:
+    """Seconds between lines: few at first, and more once a log would grow long."""
+    return min(60, max(4, (time.monotonic() - started) / 30))
+
+
 class ProgressDisplay:
     """A bar on a terminal, and a plain line now and then elsewhere. Short work shows nothing."""
 
@@ -71,14 +76,17 @@ class ProgressDisplay:
             *columns, console=Console(stderr=True), transient=True, disable=not (enabled and is_terminal)
         )
         self.row = self.bar.add_task("", total=total)
-        self.interval = _BAR_SECONDS if is_terminal else _LINE_SECONDS
-        self.due_at = time.monotonic() + min(self.interval, _FIRST_SECONDS) if enabled else float("inf")
+        self.started = time.monotonic()
+        self.due_at = self._next_time() if enabled else float("inf")
+
+    def _next_time(self) -> float:
+        return time.monotonic() + (_pause_since(self.started) if self.bar.disable else _BAR_SECONDS)
 
     def is_due(self) -> bool:
         return time.monotonic() >= self.due_at
 
     def show(self, done: int, text: str) -> None:
-        self.due_at = time.monotonic() + self.interval
+        self.due_at = self._next_time()
         if self.bar.disable:
             _write(text)
         else:
@@ -114,7 +122,7 @@ def waiting(work: str) -> Iterator[None]:
     started, has_ended = time.monotonic(), threading.Event()
 
     def remind() -> None:
-        while not has_ended.wait(_FIRST_SECONDS if time.monotonic() - started < _FIRST_SECONDS else _LINE_SECONDS):
+        while not has_ended.wait(_pause_since(started)):
             _write(f"{work}: {time.monotonic() - started:.0f} s so far")
 
     threading.Thread(target=copy_context().run, args=(remind,), daemon=True).start()
@@ -131,7 +139,8 @@ def counted(count: int, noun: str) -> str:
 def show_value(value: object) -> str:
     """A score, a table's cell or a record's field."""
     if isinstance(value, list | tuple):
-        return " ".join(map(show_value, value))
+        parts = list(map(show_value, value))
+        return (" | " if any(" " in part for part in parts) else " ").join(parts)
     return str(value) if not isinstance(value, float) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 

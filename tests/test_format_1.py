@@ -9,6 +9,7 @@ import pytest
 import seqkit
 from helpers import STARTERS
 from seqkit.files import json_line
+from seqkit_translation import Translation
 
 STORED = Path(__file__).parent / "format_1"
 
@@ -29,7 +30,8 @@ def test_a_model_folder(name, monkeypatch):
     assert_predicts_as_stored(seqkit.load(name), name)
 
 
-def test_a_checkpoint_gives_its_model_and_trains_on():
+def test_a_checkpoint_gives_its_model_and_trains_on_even_if_the_defaults_have_changed(monkeypatch):
+    monkeypatch.setattr(Translation, "defaults", lambda *_: {"model.decoder_layers": 3, "optimizer.average": 0.9})
     shutil.copytree(STORED / "run", "run")
     recipe = json.loads(Path("run/seqkit_run.json").read_text())["given"] | {"out": "run"}
     assert_predicts_as_stored(seqkit.fit(recipe).load(), "translate")

@@ -83,7 +83,8 @@ def test_a_table_can_be_uploaded(starter):
     [
         (json.dumps({"inputs": ["a" * 5000]}), 413, "Too Large"),
         (iter([b'{"inputs": ["', b"a" * 5000, b'"]}']), 413, "Too Large"),
-        (json.dumps({"inputs": ["ant " * 20] * 2}), 422, "max_characters"),
+        (json.dumps({"inputs": ["ant " * 30]}), 422, "max_characters"),
+        (json.dumps({"inputs": ["ant " * 20] * 2}), 422, "max_total_characters"),
         (json.dumps({"inputs": ["ant"] * 4}), 422, "max_inputs"),
         (json.dumps({"inputs": [["ant"]]}), 422, "should be text"),
         (json.dumps({"inputs": [{"text": "ant"}]}), 422, "exactly source"),
@@ -94,7 +95,9 @@ def test_a_table_can_be_uploaded(starter):
     ],
 )
 def test_a_bad_request_is_told_its_cause(trained, body, status, cause):
-    with client_of(trained.folder, max_body_bytes=4000, max_characters=100, max_inputs=3) as client:
+    with client_of(
+        trained.folder, max_body_bytes=4000, max_characters=100, max_total_characters=150, max_inputs=3
+    ) as client:
         answer = client.post("/predict", content=body, headers={"Content-Type": "application/json"})
     assert (answer.status_code, cause in answer.text) == (status, True)
 

@@ -211,3 +211,13 @@ def test_damaged_input_ends_in_a_result_or_a_clear_error(name):
         except UserError:
             refused += 1
     assert 0 < refused < 200
+
+
+def test_the_time_of_day_in_a_column_of_its_own():
+    apart = read("forecasting", "Datum;Uhrzeit;Last\n" + "".join(f"13.01.2021;0{hour}:00;1,5\n" for hour in range(4)))
+    assert apart == read("forecasting", "date,load\n" + "".join(f"2021-01-13 0{hour}:00,1.5\n" for hour in range(4)))
+
+
+def test_check_does_not_read_tags_as_words():
+    report = seqkit.check("tag", {"data.sample": 20})
+    assert ("tokens: " in report, "tags: 0" in report, report.count("unknown")) == (True, False, 1)

@@ -49,7 +49,7 @@ class Backtest:
         else:
             verdict = "the model is no better than repeating the last value"
             verdict += f": {lower}, which may be chance" if mse < naive_mse else ""
-        return {**figures, "mse_bound": bound, "verdict": verdict}
+        return {**figures, "mse_bound": bound, "trusted_mse": mse if bound < naive_mse else bound, "verdict": verdict}
 
     def _standard_error(self) -> float:
         """Of mse less naive_mse. Forecasts near in time share their errors, even across series, and count as one."""

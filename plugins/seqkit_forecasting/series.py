@@ -135,7 +135,8 @@ def _in_order(times: Times, values: NDArray[np.float64], where: str) -> tuple[Ti
     if len(clashes := np.flatnonzero(~np.isclose(values, kept[which], 0, 0, equal_nan=True).all(1))):
         raise UserError(
             f"{where} has different rows for {show_times(times[clashes])[0]}. "
-            "If it holds several series, name their column with data.columns.series."
+            "If it holds several series, name their column with data.columns.series. "
+            'If the time of day has a column of its own, set "data.columns.time=[DATE, TIME]".'
         )
     return distinct, kept
 

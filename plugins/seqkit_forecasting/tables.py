@@ -15,6 +15,7 @@ from seqkit_forecasting.series import Dates, Variables
 from seqkit_forecasting.settings import ForecastingRecipe
 
 _TIME_NAMES = "date datetime timestamp trade_date time ds day month quarter year period".split()
+_CLOCK_NAMES = "time hour uhrzeit zeit heure hora ora godzina 时间".split()
 _SERIES_NAMES = "series ticker symbol ts_code unique_id item_id series_id".split()
 _CLOSE_NAMES = (
     "close close/last closing_price close_price adj_close zamkniecie zamknięcie schluss schlusskurs 收盘 收盘价".split()
@@ -83,7 +84,7 @@ class _Columns:
             raise self._lacks("column of dates", "time")
         # The time of day may have a column of its own.
         return day + [
-            at for at in self._usual(["time"]) if at not in dated and ":" in first[at] and ":" not in first[day[0]]
+            at for at in self._usual(_CLOCK_NAMES) if at not in dated and ":" in first[at] and ":" not in first[day[0]]
         ]
 
     def series(self) -> list[int]:

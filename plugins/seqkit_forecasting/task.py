@@ -153,8 +153,8 @@ class Forecasting(Task[ForecastingRecipe]):
         return []
 
     def metrics(self) -> dict[str, Literal["max", "min"]]:
-        """By the bound, a model leaves the naive forecast only as far as the evidence is clear."""
-        return {"mse_bound": "min", "mse": "min", "mae": "min"}
+        """By the first, a model leaves the naive forecast only if the evidence is clear."""
+        return {"trusted_mse": "min", "mse_bound": "min", "mse": "min", "mae": "min"}
 
     def score(self, predictions: Sequence[Prediction], records: Sequence[Record]) -> Scores:
         return Backtest(predictions, records, self.recipe.bands).scores()

@@ -37,6 +37,13 @@ from seqkit_generation.sample import sample_stories
 from seqkit_generation.settings import GenerationRecipe
 from seqkit_generation.writing import continue_prompts
 
+_FOR_LITTLE_TEXT = {  # which a model soon knows by heart
+    "model.dropout": 0.5,
+    "model.embedding_dropout": 0.15,
+    "optimizer.average": 0.99,
+    "validation.patience": 4,
+}
+
 
 class Generation(Task[GenerationRecipe]):
     """Language models: continue a prompt, write from a label, score lines, compose music.
@@ -103,6 +110,7 @@ class Generation(Task[GenerationRecipe]):
             "running_text": self.stream_window is not None,
             "model.hidden_size": 256 if corpus.tokens < 200_000 else 512,
             "optimizer.weight_decay": 0.1,
+            **(_FOR_LITTLE_TEXT if corpus.tokens < 100_000 and not self.is_music else {}),
             **({} if has_weight_drop(self.recipe.model.cell) else {"model.weight_drop": 0.0}),
             **embedding_defaults(self.recipe.tokenizer),
         }

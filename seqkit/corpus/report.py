@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from seqkit.console import counted
 from seqkit.corpus.preparation import Corpus
 from seqkit.corpus.splits import Splits, task_reader
-from seqkit.data import UNKNOWN, Record, Tokenizer
+from seqkit.data import UNKNOWN, Record, Tokenizer, words
 
 
 def describe_data(splits: Splits, corpus: Corpus) -> Iterator[str]:
     yield f"train: {counted(len(corpus.train), 'example')}; valid: {len(corpus.valid):,}"
     for name, lengths in corpus.train.lengths.items():
+        if lengths.max() == 1:  # such as a label
+            continue
         median, most, longest = np.quantile(lengths, (0.5, 0.99, 1)).round().astype(int)
         yield f"{name}: {lengths.sum():,} tokens; median length {median}, 99% up to {most}, longest {longest}"
     for name, asset in splits.task.assets.items():
@@ -29,7 +31,8 @@ def _unknown_tokens(splits: Splits, valid: list[Record]) -> Iterator[str]:
     first = next(iter(task.fields.values()))
     for field, parser in task.fields.items():
         tokenizer = task.assets.get(f"{field}_tokenizer", task.assets.get("tokenizer"))
-        if isinstance(tokenizer, Tokenizer) and parser is first and not (task.reads_files or "backbone" in task.assets):
+        is_text = parser is first and (field in task.inputs or parser is not words)  # tags are listed like words
+        if isinstance(tokenizer, Tokenizer) and is_text and not (task.reads_files or "backbone" in task.assets):
             values = (record[field] for record in valid)
             rows = tokenizer.encode([value if isinstance(value, str) else " ".join(value) for value in values])
             share = sum(row.count(UNKNOWN) for row in rows) / max(1, sum(map(len, rows)))

@@ -1,5 +1,6 @@
 """Which column of a table holds which field."""
 
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,9 +65,15 @@ class Columns:
         return spare if is_certain else []
 
     def remedy(self, names: Sequence[object]) -> str:
-        likely = [name for name in names if fold(name) not in _ROW_NUMBERS]
-        example = " ".join(f"data.columns.{field}={name}" for field, name in zip(self.wanted, likely, strict=False))
-        return f"Say which column holds {' and '.join(self.wanted)}, as in {example}"
+        """It pairs fields with columns only where nothing is left to choose."""
+        names = list(map(str, names))
+        found = {field: matching_columns(self.column(field), names) for field in self.wanted}
+        missing = [field for field in self.wanted if len(found[field]) != 1] or self.wanted
+        taken = {at for field in self.wanted if field not in missing for at in found[field]}
+        spare = [name for at, name in enumerate(names) if at not in taken and fold(name) not in _ROW_NUMBERS]
+        chosen = spare if len(spare) == len(missing) else ["COLUMN"] * len(missing)
+        example = (shlex.quote(f"data.columns.{field}={name}") for field, name in zip(missing, chosen, strict=True))
+        return f"Say which column holds {' and '.join(missing)}, as in {' '.join(example)}"
 
 
 def matching_columns(column: int | str, names: Sequence[str]) -> list[int]:

@@ -55,7 +55,7 @@ def verbatim(value: Any) -> str:
     """The parser of a text field in which spaces at the ends matter."""
     if type(value) is not str:
         if not isinstance(value, str | int | float | None):
-            raise ValueError(f"should be text, not a {type(value).__name__}")
+            raise ValueError(f"should be text, not a {type(value).__name__}. Join it into one string")
         value = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
     try:
         value.encode()

@@ -1,6 +1,7 @@
 """From what a recipe names as a split to records."""
 
 import hashlib
+import mimetypes
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
@@ -19,6 +20,7 @@ from seqkit.recipe import DataSettings, Source
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz")
+_WRITE_A_TABLE = "If each example is a file, write a table with a row for each: its text or path, and its answer."
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ def file_ending(path: str | Path) -> str:
 
 
 def _refuse_binary(path: Path) -> None:
+    if (mimetypes.guess_type(path.name)[0] or "").startswith(("audio/", "image/")):
+        raise UserError(f"{path} is no table. {_WRITE_A_TABLE}")
     if (ending := file_ending(path)) in _NOT_TEXT:
         raise UserError(f"{path}: {ending} files cannot be read. Use text, CSV, TSV, JSON Lines, .gz or Parquet.")
 
@@ -171,7 +175,7 @@ def find_files(pattern: str) -> list[Path]:
     """One file, or those that a glob matches, by name."""
     path = Path(pattern)
     if path.is_dir():
-        raise UserError(f"{path} is a folder. Name a file in it, or a glob such as {path / '*.tsv'}")
+        raise UserError(f"{path} is a folder. Name a file in it, or a glob such as {path / '*.tsv'}. {_WRITE_A_TABLE}")
     if path.exists():
         return [path]
     folder = next(parent for parent in path.parents if parent.is_dir())

@@ -92,7 +92,8 @@ class _Flat(nn.Module):
 
 def _trace(owner: nn.Module, graph: Graph, axes: Mapping[str, Mapping[int, str]]) -> onnx.ModelProto:
     inputs = named_tensors(graph.inputs)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnx_ir", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Flat(owner, graph).eval(),

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from matplotlib import font_manager
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from noto_cjk_sans_otc import FONT_PATH
@@ -39,8 +39,10 @@ def name_ticks(axis: Axis, labels: Sequence[str]) -> None:
     """Of too many to read, an even choice."""
     places = range(0, len(labels), max(1, math.ceil(len(labels) / _MOST_LABELS)))
     shown = [shortened(labels[at]) for at in places]
-    is_turned = axis.axis_name == "x" and any(len(each) > 2 for each in shown)  # type: ignore[attr-defined]
-    axis.set_ticks(places, shown, rotation=90 * is_turned, fontsize=9)
+    axis.set_ticks(places, shown, fontsize=9)
+    is_mostly_short = 2 * sum(len(each) <= 2 for each in shown) > len(shown)
+    for label in axis.get_ticklabels() if isinstance(axis, XAxis) else ():
+        label.set_rotation(0 if is_mostly_short and len(label.get_text()) <= 2 else 90)
 
 
 def literal(figure: Figure) -> Figure:

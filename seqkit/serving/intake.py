@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from seqkit.console import muted
+from seqkit.console import muted, show_value
 from seqkit.data import FileField, Record
 from seqkit.data.records import make_record
 from seqkit.errors import UserError
@@ -99,7 +99,7 @@ class Intake:
             for unit, amount in [("inputs", 1), *self._amounts(record)]:
                 amounts[unit] += amount
                 if amounts[unit] > (limit := getattr(self.settings, f"max_{unit}")):
-                    raise UserError(f"{record.where} takes the request past {limit:,.0f} {unit}, the limit max_{unit}.")
+                    raise UserError(f"{record.where} takes the request past the limit max_{unit}, {limit:,.0f}.")
         return kept
 
     def _amounts(self, record: Record) -> Iterator[tuple[str, Any]]:
@@ -108,4 +108,10 @@ class Intake:
             if isinstance(parser, FileField):
                 yield from chain.from_iterable(parser.measure(file).items() for file in parser.files(record, field))
             elif isinstance(value, str | list):
-                yield "characters", len(value if isinstance(value, str) else " ".join(map(str, value)))
+                length, limit = (
+                    len(value if isinstance(value, str) else show_value(value)),
+                    self.settings.max_characters,
+                )
+                if length > limit:
+                    raise UserError(f"{record.where}: {field} is past {limit:,} characters, the limit max_characters.")
+                yield "total_characters", length

@@ -17,6 +17,8 @@ class ServeSettings(Settings):
     max_inputs: PositiveInt = 256
     """A request with more inputs gets 422."""
     max_characters: PositiveInt = 10_000
+    """A longer text gets 422."""
+    max_total_characters: PositiveInt = 100_000
     """A request whose texts have more gets 422."""
     max_seconds: PositiveFloat = 600
     """A request whose recordings have more gets 422."""

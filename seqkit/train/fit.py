@@ -67,7 +67,7 @@ def _fit(ranks: Ranks, task_class: type[Task[Any]], recipe: Recipe, name: str) -
 def _train_and_conclude(ranks: Ranks, splits: Splits, folder: RunFolder) -> Run:
     task, given = splits.task, splits.task.recipe.given()
     corpus = prepare_on_ranks(ranks, splits, folder)
-    defaults = _corpus_defaults(task, corpus)
+    defaults = ranks.from_first(lambda: _as_started(folder, _corpus_defaults(task, corpus)))
     plan, model = _set_up(task, corpus, defaults)
     if any(other != plan for other in ranks.gather(plan)):
         raise UserError("The ranks disagree about the run's length. Give all of them the same limits.")
@@ -112,6 +112,15 @@ def _corpus_defaults(task: Task[Any], corpus: Corpus) -> Values:
     if task.recipe.optimizer.name.lower() != "adamw":
         defaults["optimizer.weight_decay"] = 0.0
     return defaults
+
+
+def _as_started(folder: RunFolder, defaults: Values) -> Values:
+    """A run keeps its defaults when a release has others. Only whether it needs a number of epochs may change."""
+    if not folder.has_results():
+        return defaults
+    kept, epochs = folder.read().defaults, "trainer.max_epochs"
+    limit = {epochs: kept.get(epochs, defaults[epochs])} if epochs in defaults else {}
+    return {name: value for name, value in kept.items() if name != epochs} | limit
 
 
 def _set_up(task: Task[Any], corpus: Corpus, defaults: Values) -> tuple[Plan, nn.Module]:
