@@ -64,9 +64,8 @@ class Columns:
         is_certain = is_open and len(claimed) == len(self.fields) - 1 > 0 and len(spare) == 1
         return spare if is_certain else []
 
-    def remedy(self, names: Sequence[object]) -> str:
+    def remedy(self, names: Sequence[str]) -> str:
         """It pairs fields with columns only where nothing is left to choose."""
-        names = list(map(str, names))
         found = {field: matching_columns(self.column(field), names) for field in self.wanted}
         missing = [field for field in self.wanted if len(found[field]) != 1] or self.wanted
         taken = {at for field in self.wanted if field not in missing for at in found[field]}

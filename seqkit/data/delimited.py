@@ -47,7 +47,7 @@ def read_delimited(
     if not header and separator != "\t" and width > len(columns.wanted) and not columns.by_position():
         raise UserError(
             f"{name} has no header, so its {SEPARATORS.get(separator, separator)} could divide columns or be text. "
-            f"{columns.remedy(range(1, width + 1))}\nIf each line is one text, name the file .txt."
+            f"{columns.remedy(list(map(str, range(1, width + 1))))}\nIf each line is one text, name the file .txt."
         )
     positions = columns.find(names, name)
 
