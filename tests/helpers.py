@@ -89,7 +89,8 @@ def small_starter(name):
     own = {
         "translate": text | {"search": {"method": "greedy", "max_length": 6}},
         "generate": text | {"search": {"method": "greedy", "max_length": 6}},
-        "transcribe": text | {"data.sample": 20, "model.channels": 4, "search.method": "greedy"},
+        "transcribe": text
+        | {"data.sample": 20, "model": {"channels": 4, "encoder_layers": 1}, "search.method": "greedy"},
         "caption": text | {"data.sample": 30, "image_size": 20, "search": {"method": "greedy", "max_length": 6}},
         "forecast": {"data.sample": 400, "horizon": 10},
     }

@@ -195,10 +195,10 @@ PARSERS = {
 }
 
 
-@pytest.mark.parametrize(("name", "text"), [("recipe", "? [{a: b}]\n"), ("vectors", f"2 {'9' * 30}\ncat 1 2")])
-def test_what_once_ended_in_a_traceback(name, text):
-    with pytest.raises(UserError):
-        PARSERS[name][1](text)
+def test_a_key_that_is_no_name_and_a_size_that_is_no_size():
+    with pytest.raises(UserError, match="not valid YAML"):
+        read_recipe("? [{a: b}]\n")
+    assert list(read_vectors(f"2 {'9' * 30}\ncat 1")) == [0]
 
 
 @pytest.mark.parametrize("name", PARSERS)

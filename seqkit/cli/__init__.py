@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 
 from seqkit.cli.commands import app
 from seqkit.console import say
@@ -15,6 +16,7 @@ def main() -> None:
     # Importing torch makes many objects that live for ever, and searching them for cycles is slow.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    warnings.filterwarnings("ignore", "Corrupt EXIF", module="PIL")  # the picture is read all the same
     try:
         app(prog_name="seqkit")
     except UserError as error:
