@@ -1,4 +1,4 @@
-# Multi30k, German to English: the most accurate single model. It takes two hours on one core.
+# Multi30k, German to English: the most accurate single model. It takes over two hours on one core.
 # See multi30k.yaml for the data, and give its folder as data.dir=FOLDER.
 task: translation
 data:
