@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 from seqkit.corpus.splits import task_reader
 from seqkit.data.lines import read_lines
@@ -15,15 +15,13 @@ from seqkit.errors import UserError, did_you_mean
 from seqkit.infer import hub
 from seqkit.recipe import SPLITS, Recipe
 from seqkit.registry import TASKS, find_recipe, is_import_path
-from seqkit.settings import Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
+from seqkit.settings import S, Settings, Values, describe, flatten, is_under, layer, nest, section_class, validate
 from seqkit.task import Task
 from seqkit.task_import import load_task, look_in
 from seqkit.yamlio import MAX_CHARACTERS, key_lines, parse_yaml
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any]  # by dotted name
-
-S = TypeVar("S", bound=Settings)
 
 _PEEKED_ROWS = 5
 

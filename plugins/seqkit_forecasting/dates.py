@@ -77,8 +77,10 @@ def _readings(cells: Sequence[str], day_first: bool | None) -> list[list[datetim
 
 def _are_months(cells: Sequence[str]) -> bool:
     """A spreadsheet writes January 2015 as Jan-15. Days without a year would mostly stay within their month."""
+    if not all(map(_MONTH_AND_YEAR.fullmatch, cells)):
+        return False
     steps = [first[:3] != second[:3] for first, second in pairwise(cells) if first != second]
-    return all(map(_MONTH_AND_YEAR.fullmatch, cells)) and 2 * sum(steps) >= len(steps)
+    return 2 * sum(steps) >= len(steps)
 
 
 def _turns(moments: list[datetime]) -> int:

@@ -108,12 +108,12 @@ class Forecaster(nn.Module):
 
 
 def values_at(past: Padded, steps: Tensor) -> Tensor:
-    """steps [batch, n] -> [batch, n, variable]. One before the start is the first."""
-    return past.values.gather(1, steps.clamp(min=0)[..., None].expand(-1, -1, past.values.shape[2]))
+    """steps [batch, n] -> [batch, n, variable]."""
+    return past.values.gather(1, steps[..., None].expand(-1, -1, past.values.shape[2]))
 
 
 def last_values(past: Padded) -> Tensor:
-    return values_at(past, past.lengths[:, None] - 1)
+    return values_at(past, (past.lengths[:, None] - 1).clamp(min=0))
 
 
 def pinball(errors: Tensor, quantiles: Tensor) -> Tensor:

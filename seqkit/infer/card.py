@@ -5,6 +5,7 @@ from typing import Any
 
 from seqkit.console import show_value
 from seqkit.files import write_text
+from seqkit.registry import is_import_path
 from seqkit.task import Scores, Task
 from seqkit.yamlio import to_yaml
 
@@ -55,7 +56,7 @@ def write_card(folder: Path, task: Task[Any], parameters: int, scores: Scores) -
         metadata=to_yaml(metadata),
         task=recipe.task,
         summary=(type(task).__doc__ or "").partition("\n")[0],
-        overrides=f', {{"task": "{recipe.task}"}}' if ":" in recipe.task else "",
+        overrides=f', {{"task": "{recipe.task}"}}' if is_import_path(recipe.task) else "",
         inputs=" and ".join(f"`{field}`" for field in task.inputs),
         scores="\n".join(f"| {name} | {show_value(value).replace('|', ', ')} |" for name, value in held_out.items()),
         parameters=parameters,

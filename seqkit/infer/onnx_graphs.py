@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -81,13 +81,12 @@ class _Flat(nn.Module):
 
     def __init__(self, owner: nn.Module, graph: Graph) -> None:
         super().__init__()
-        self.owner, self.names = owner, list(named_tensors(graph.inputs))
-        self.call: Callable[[Mapping[str, Tensor]], Any] = lambda given: graph.run(
-            **map_tensors(lambda name, _: given[name], graph.inputs)
-        )
+        self.owner, self.function = owner, graph
 
     def forward(self, tensors: list[Tensor]) -> list[Tensor]:
-        return list(named_tensors(self.call(dict(zip(self.names, tensors, strict=True)))).values())
+        given = iter(tensors)
+        inputs = map_tensors(lambda *_: next(given), self.function.inputs)
+        return list(named_tensors(self.function.run(**inputs)).values())
 
 
 def _trace(owner: nn.Module, graph: Graph, axes: Mapping[str, Mapping[int, str]]) -> onnx.ModelProto:

@@ -43,7 +43,7 @@ def held_out_records(predictor: Predictor, path: Model, overrides: Overrides) ->
         return splits.read_test()
     if not splits.has("train"):
         raise UserError(_NO_DATA)
-    return named_validation(splits) if splits.has("valid") else training_records(splits)[2]
+    return named_validation(splits) if splits.has("valid") else training_records(splits).split_off
 
 
 def _splits(predictor: Predictor, path: Model, overrides: Overrides) -> Splits:

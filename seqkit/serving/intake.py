@@ -1,7 +1,6 @@
 """From what a client sent to records. No value of theirs is ever taken as a path."""
 
 import base64
-import binascii
 import re
 import tempfile
 from collections import Counter
@@ -81,7 +80,7 @@ class Intake:
             )
         try:
             return self._store(str(value.get("name", "upload")), base64.b64decode(value["base64"], validate=True))
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise UserError(f"input {number}: its base64 is broken.") from None
 
     def _store(self, name: str, content: bytes) -> str:
@@ -108,10 +107,7 @@ class Intake:
             if isinstance(parser, FileField):
                 yield from chain.from_iterable(parser.measure(file).items() for file in parser.files(record, field))
             elif isinstance(value, str | list):
-                length, limit = (
-                    len(value if isinstance(value, str) else show_value(value)),
-                    self.settings.max_characters,
-                )
+                length, limit = len(show_value(value)), self.settings.max_characters
                 if length > limit:
                     raise UserError(f"{record.where}: {field} is past {limit:,} characters, the limit max_characters.")
                 yield "total_characters", length
